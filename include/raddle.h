@@ -43,11 +43,20 @@
 #define RADDLE_MAX_RANK 8
 
 /**
- * Bits of `raddle_encoder_args.present`.
+ * Bits of `present` in the arguments of an encoder, of its gradient and of a Gram matrix.
  */
 #define RADDLE_ENCODER_HAS_SCALE 1
 
 #define RADDLE_ENCODER_HAS_OFFSET 2
+
+#define RADDLE_ENCODER_HAS_ALPHA 4
+
+/**
+ * Bits of `raddle_encoder_desc.features`. With this one, each run writes a shard of each state,
+ * and a whole state need not fit the device. Methods that take a Hadamard transform refuse it:
+ * `RADDLE_METHOD_IQP`, and the two that have pairs when `reps` is more than 1.
+ */
+#define RADDLE_ENCODER_SHARDS 1
 
 /**
  * Bits of `raddle_attention_desc.features`. With this one, a query sees no key past its position.
@@ -96,6 +105,12 @@
 typedef struct raddle_attention raddle_attention;
 
 /**
+ * A plan for comparing each row of `a` with the same row of `b`, in float64. It never changes,
+ * and threads may share it.
+ */
+typedef struct raddle_comparer raddle_comparer;
+
+/**
  * One back end on one device. Threads may share it, and a process may hold several.
  */
 typedef struct raddle_context raddle_context;
@@ -104,6 +119,13 @@ typedef struct raddle_context raddle_context;
  * A plan for encoding. It never changes, and threads may share it.
  */
 typedef struct raddle_encoder raddle_encoder;
+
+/**
+ * A plan for Gram matrices: output[i][j] = |<a_i|b_j>|^2, clamped to [0, 1]. A row that holds a
+ * NaN or an infinity has NaN in all its entries, and is no error. It never changes, and threads
+ * may share it.
+ */
+typedef struct raddle_gram raddle_gram;
 
 /**
  * Captured work, ready to launch. The plans and memory that it uses must outlive its launches.
@@ -115,6 +137,13 @@ typedef struct raddle_graph raddle_graph;
  * It never changes, and threads may share it.
  */
 typedef struct raddle_merger raddle_merger;
+
+/**
+ * A plan for the vector-Jacobian product of amplitude encoding or a product method: dL/dx from g,
+ * where dL = Re <g, d state>. It is made from the encoder's own description. A bad row's gradient
+ * is NaN, or 0 if the row becomes the ground state. It never changes, and threads may share it.
+ */
+typedef struct raddle_vjp raddle_vjp;
 
 /**
  * What a call returns: `RADDLE_OK` or one of `RADDLE_ERROR_*`. Treat an unknown one as a failure.
@@ -287,17 +316,26 @@ typedef struct raddle_report_info {
   uint64_t replaced_rows;
 } raddle_report_info;
 
+/**
+ * How a row x becomes a state of n qubits. In an amplitude's index b, qubit k has the value b_k,
+ * and z_k = 1 - 2 b_k. H is the Hadamard transform of all qubits, and e_0 is (1, 0, ...).
+ */
 typedef uint32_t raddle_method;
 
 /**
- * Which bit of an amplitude's index is qubit k. Amplitude encoding is the same in both.
+ * Which bit of an amplitude's index is qubit k. Amplitude and basis encoding are the same in both.
  */
 typedef uint32_t raddle_bit_order;
 
 /**
- * What becomes of a row that has zero norm, or holds a NaN or an infinity.
+ * What becomes of a row that has no state, for one of the `RADDLE_REASON_*`.
  */
 typedef uint32_t raddle_bad_rows;
+
+/**
+ * The pairs of qubits that `RADDLE_METHOD_IQP_EMBEDDING` and `RADDLE_METHOD_ZZ_FEATURE_MAP` couple.
+ */
+typedef uint32_t raddle_pairing;
 
 typedef struct raddle_encoder_desc {
   uint32_t struct_size;
@@ -307,22 +345,36 @@ typedef struct raddle_encoder_desc {
    */
   uint32_t qubits;
   /**
-   * Any type but bool.
+   * Any real type. Only amplitude encoding takes complex ones, and only basis bits take bool.
    */
   raddle_dtype input_dtype;
   /**
-   * complex64 or complex128, or for real input float32 or float64. 0 is complex128 for float64
-   * and complex128 input, and otherwise complex64.
+   * complex64 or complex128, or for states that are real float32 or float64. 0 is complex128 for
+   * float64 and complex128 input, and otherwise complex64.
    */
   raddle_dtype output_dtype;
   raddle_bit_order bit_order;
   raddle_bad_rows bad_rows;
-  uint32_t reserved;
+  /**
+   * `RADDLE_ENCODER_SHARDS`, or 0.
+   */
+  uint32_t features;
   /**
    * Bounds on a run's input. 0 is no bound.
    */
   int64_t max_rows;
   int64_t max_width;
+  /**
+   * 1 to 1024, for the methods that repeat. 0 is 2 for the two feature maps, and otherwise 1.
+   */
+  uint32_t reps;
+  raddle_pairing pairing;
+  /**
+   * With `RADDLE_PAIRING_LIST`: two qubits for each of up to 65535 pairs, in host memory. It is
+   * not read after the call.
+   */
+  const int32_t *pairs;
+  int64_t pair_count;
 } raddle_encoder_desc;
 
 typedef struct raddle_encoder_info {
@@ -343,16 +395,17 @@ typedef struct raddle_encoder_args {
    */
   uint32_t present;
   /**
-   * (rows, width)
+   * (rows, width). For a shard of amplitude encoding, the 0 to `shard_count` values of each row
+   * from column `shard_first` on.
    */
   struct raddle_tensor input;
   /**
-   * (rows, 2^qubits)
+   * (rows, 2^qubits), or (rows, shard_count).
    */
   struct raddle_tensor output;
   /**
-   * Optional: (rows), float32 or float64. Gets each padded row's norm, or NaN for a row that
-   * holds a NaN or an infinity.
+   * Optional, for amplitude encoding: (rows), float32 or float64. Gets each padded row's norm,
+   * or NaN for a row that holds a NaN or an infinity.
    */
   struct raddle_tensor norms;
   /**
@@ -361,9 +414,27 @@ typedef struct raddle_encoder_args {
   double scale;
   double offset;
   /**
-   * The value after the end of a short row. `scale` and `offset` do not apply to it.
+   * Optional, for the two feature maps. The default is 2.
+   */
+  double alpha;
+  /**
+   * For amplitude encoding, the value after the end of a short row. `scale` and `offset` do not
+   * apply to it.
    */
   double pad_with;
+  /**
+   * With `RADDLE_ENCODER_SHARDS`: the first amplitude that the run writes, and how many.
+   */
+  int64_t shard_first;
+  int64_t shard_count;
+  /**
+   * A shard of amplitude encoding takes two runs. The first has no `output`, and writes
+   * `local_squares`. Add those up over the shards, element by element, and give the second run
+   * the result as `total_squares`. Each is (rows, 3), float64, where (s, m, l) stands for the
+   * sum of squares s * 2^-1074 + m + l * 2^1076. Only the second run reports bad rows.
+   */
+  struct raddle_tensor local_squares;
+  struct raddle_tensor total_squares;
   /**
    * Scratch on the device, which may hold anything. No two runs may use it at once.
    */
@@ -398,7 +469,7 @@ typedef struct raddle_choice {
   uint32_t struct_size;
   raddle_kernel kernel;
   /**
-   * Chunks that the keys are cut into. 1 outside attention.
+   * Chunks that attention's keys, or the amplitudes in a sum, are cut into. 1 without a split.
    */
   uint32_t splits;
   /**
@@ -425,6 +496,189 @@ typedef struct raddle_choice {
    */
   char kernel_name[64];
 } raddle_choice;
+
+typedef struct raddle_vjp_info {
+  uint32_t struct_size;
+  uint32_t workspace_alignment;
+  /**
+   * Covers every run within the bounds.
+   */
+  uint64_t workspace_bytes;
+  uint32_t qubits;
+  raddle_dtype grad_states_dtype;
+} raddle_vjp_info;
+
+typedef struct raddle_vjp_args {
+  uint32_t struct_size;
+  /**
+   * `RADDLE_ENCODER_HAS_*`, for each optional scalar that is given.
+   */
+  uint32_t present;
+  /**
+   * (rows, width)
+   */
+  struct raddle_tensor input;
+  /**
+   * g: (rows, 2^qubits), of the description's `output_dtype`.
+   */
+  struct raddle_tensor grad_states;
+  /**
+   * dL/dx: (rows, width), of any floating type. For complex input it is complex, and holds the
+   * derivatives by the real and by the imaginary part.
+   */
+  struct raddle_tensor grad_input;
+  /**
+   * As the encoder's run had them.
+   */
+  double scale;
+  double offset;
+  double alpha;
+  double pad_with;
+  /**
+   * Scratch on the device, which may hold anything. No two runs may use it at once.
+   */
+  void *workspace;
+  uint64_t workspace_bytes;
+  /**
+   * Optional.
+   */
+  struct raddle_report *report;
+  /**
+   * Any number. The report gives it back with a bad row.
+   */
+  uint32_t tag;
+  uint32_t reserved;
+} raddle_vjp_args;
+
+typedef uint32_t raddle_metric;
+
+typedef struct raddle_comparer_desc {
+  uint32_t struct_size;
+  raddle_metric metric;
+  /**
+   * complex64, complex128, float32 or float64.
+   */
+  raddle_dtype a_dtype;
+  /**
+   * Any of the same four. 0 is `a_dtype`.
+   */
+  raddle_dtype b_dtype;
+  /**
+   * Bounds on a run's states. 0 is no bound.
+   */
+  int64_t max_rows;
+  int64_t max_width;
+} raddle_comparer_desc;
+
+typedef struct raddle_comparer_info {
+  uint32_t struct_size;
+  uint32_t workspace_alignment;
+  /**
+   * Covers every run within the bounds.
+   */
+  uint64_t workspace_bytes;
+} raddle_comparer_info;
+
+typedef struct raddle_comparer_args {
+  uint32_t struct_size;
+  /**
+   * No scalar is optional yet, so it is 0.
+   */
+  uint32_t present;
+  /**
+   * Each (rows, width), with any norm. A row stride of 0 compares one state with many.
+   */
+  struct raddle_tensor a;
+  struct raddle_tensor b;
+  /**
+   * (rows), float64. Where either state holds a NaN or an infinity, or else has zero norm, the
+   * row is bad and gets NaN.
+   */
+  struct raddle_tensor output;
+  /**
+   * Scratch on the device, which may hold anything. No two runs may use it at once.
+   */
+  void *workspace;
+  uint64_t workspace_bytes;
+  /**
+   * Optional.
+   */
+  struct raddle_report *report;
+  /**
+   * Any number. The report gives it back with a bad row.
+   */
+  uint32_t tag;
+  uint32_t reserved;
+} raddle_comparer_args;
+
+/**
+ * What the rows of a Gram matrix's `a` and `b` are.
+ */
+typedef uint32_t raddle_source;
+
+typedef struct raddle_gram_desc {
+  uint32_t struct_size;
+  raddle_source source;
+  raddle_dtype input_dtype;
+  /**
+   * 0 is float64 for float64 and complex128 input, and otherwise float32. Only features may ask
+   * for the other.
+   */
+  raddle_dtype output_dtype;
+  /**
+   * For features, as in `raddle_encoder_desc`. For states, both are 0.
+   */
+  raddle_method method;
+  uint32_t reps;
+  /**
+   * Bounds on `a` and on `b`. 0 is no bound.
+   */
+  int64_t max_rows;
+  int64_t max_width;
+} raddle_gram_desc;
+
+typedef struct raddle_gram_info {
+  uint32_t struct_size;
+  uint32_t workspace_alignment;
+  /**
+   * Covers every run within the bounds.
+   */
+  uint64_t workspace_bytes;
+  raddle_dtype output_dtype;
+  uint32_t reserved;
+} raddle_gram_info;
+
+typedef struct raddle_gram_args {
+  uint32_t struct_size;
+  /**
+   * `RADDLE_ENCODER_HAS_*`, for each optional scalar that is given.
+   */
+  uint32_t present;
+  /**
+   * (rows, width)
+   */
+  struct raddle_tensor a;
+  /**
+   * Optional: (columns, width). Without it, `a` stands for both, at half the cost: the matrix is
+   * then exactly symmetric, with exactly 1 on its diagonal.
+   */
+  struct raddle_tensor b;
+  /**
+   * (rows, columns)
+   */
+  struct raddle_tensor output;
+  /**
+   * Optional, for features, as in `raddle_encoder_args`.
+   */
+  double scale;
+  double offset;
+  double alpha;
+  /**
+   * Scratch on the device, which may hold anything. No two runs may use it at once.
+   */
+  void *workspace;
+  uint64_t workspace_bytes;
+} raddle_gram_args;
 
 typedef struct raddle_attention_desc {
   uint32_t struct_size;
@@ -771,7 +1025,7 @@ typedef struct raddle_merger_args {
 #define RADDLE_REASON_ZERO_NORM 1
 
 /**
- * A NaN or an infinity.
+ * A NaN or an infinity: as given, after `scale` and `offset`, or as one term of a phase.
  */
 #define RADDLE_REASON_NOT_FINITE 2
 
@@ -779,6 +1033,16 @@ typedef struct raddle_merger_args {
  * An entry of `kv_lens` that is negative or past the end of `k`.
  */
 #define RADDLE_REASON_BAD_LENGTH 3
+
+/**
+ * A finite index that is fractional, negative, or 2^qubits or more.
+ */
+#define RADDLE_REASON_BAD_INDEX 4
+
+/**
+ * A bit that is not 0 or 1, in a row that is finite.
+ */
+#define RADDLE_REASON_BAD_BIT 5
 
 #define RADDLE_KERNEL_AUTO 0
 
@@ -821,6 +1085,56 @@ typedef struct raddle_merger_args {
  */
 #define RADDLE_KERNEL_ATTENTION_HOPPER 8
 
+/**
+ * Basis encoding, from an index or from bits.
+ */
+#define RADDLE_KERNEL_ONE_HOT 9
+
+/**
+ * The product methods.
+ */
+#define RADDLE_KERNEL_PRODUCT 10
+
+/**
+ * IQP and the feature maps with pairs, where each amplitude is written once.
+ */
+#define RADDLE_KERNEL_QUADRATIC_RESIDENT 11
+
+/**
+ * The same for a transform that does not fit on chip, in passes over the output.
+ */
+#define RADDLE_KERNEL_QUADRATIC_PASSES 12
+
+/**
+ * Norms and inner products of rows: the metrics, and the shards and gradient of amplitude encoding.
+ */
+#define RADDLE_KERNEL_OVERLAP 13
+
+/**
+ * The gradient of the product methods.
+ */
+#define RADDLE_KERNEL_PRODUCT_VJP 14
+
+/**
+ * Gram matrices of states without tensor cores.
+ */
+#define RADDLE_KERNEL_GRAM_GENERAL 15
+
+/**
+ * The same on tensor cores, with each float32 as the sum of two float16.
+ */
+#define RADDLE_KERNEL_GRAM_SPLIT 16
+
+/**
+ * The same on tensor cores, in float64.
+ */
+#define RADDLE_KERNEL_GRAM_DOUBLE 17
+
+/**
+ * Gram matrices straight from features.
+ */
+#define RADDLE_KERNEL_GRAM_FEATURES 18
+
 #define RADDLE_ORDER_AUTO 0
 
 /**
@@ -834,9 +1148,92 @@ typedef struct raddle_merger_args {
 #define RADDLE_ORDER_LONGEST_FIRST 2
 
 /**
- * A row of 1 to 2^qubits numbers is padded to 2^qubits and divided by its norm.
+ * A row of 1 to 2^n numbers is padded to 2^n and divided by its norm.
  */
 #define RADDLE_METHOD_AMPLITUDE 0
+
+/**
+ * A row is one index, and that amplitude is 1 in either bit order.
+ */
+#define RADDLE_METHOD_BASIS 1
+
+/**
+ * A row is n bits, and qubit k has the value x_k.
+ */
+#define RADDLE_METHOD_BASIS_BITS 2
+
+/**
+ * This and the next six are the product methods: a row is n features, and qubit k's state depends
+ * on x_k alone. Here it is (cos x, sin x).
+ */
+#define RADDLE_METHOD_ANGLE 3
+
+/**
+ * (1, exp(ix)) / sqrt 2
+ */
+#define RADDLE_METHOD_PHASE 4
+
+/**
+ * (1 + exp(ix), 1 - exp(ix)) / 2
+ */
+#define RADDLE_METHOD_IQP_Z 5
+
+/**
+ * (cos x/2, -i sin x/2). The rotations take 1 to n features, and leave the other qubits (1, 0).
+ */
+#define RADDLE_METHOD_ROTATION_X 6
+
+/**
+ * (cos x/2, sin x/2)
+ */
+#define RADDLE_METHOD_ROTATION_Y 7
+
+/**
+ * (exp(-ix/2), 0)
+ */
+#define RADDLE_METHOD_ROTATION_Z 8
+
+/**
+ * (diag(1, exp(i alpha x)) H)^reps (1, 0)
+ */
+#define RADDLE_METHOD_Z_FEATURE_MAP 9
+
+/**
+ * H D H e_0, where D = diag exp(i t(b)) and t = sum x_k b_k + sum J_jk b_j b_k. A row is the n
+ * values x, and then J for the pairs (0, 1), (0, 2), ... (1, 2), ...
+ */
+#define RADDLE_METHOD_IQP 10
+
+/**
+ * (D H)^reps e_0 of n features, with t = -(sum x_k z_k + sum over pairs x_j x_k z_j z_k) / 2.
+ */
+#define RADDLE_METHOD_IQP_EMBEDDING 11
+
+/**
+ * (D H)^reps e_0 of n features, with
+ * t = alpha (sum x_k b_k + sum over pairs (pi - x_j) (pi - x_k) (b_j xor b_k)).
+ */
+#define RADDLE_METHOD_ZZ_FEATURE_MAP 12
+
+/**
+ * Every pair.
+ */
+#define RADDLE_PAIRING_FULL 0
+
+/**
+ * (0, 1), (1, 2), ...
+ */
+#define RADDLE_PAIRING_LINEAR 1
+
+/**
+ * The same, and (n - 1, 0) if n is more than 2.
+ */
+#define RADDLE_PAIRING_CIRCULAR 2
+
+/**
+ * Those that the description lists, which may be none. A pair that is repeated counts twice.
+ */
+#define RADDLE_PAIRING_LIST 3
 
 /**
  * Bit k, as in Qiskit and cuStateVec.
@@ -857,6 +1254,26 @@ typedef struct raddle_merger_args {
  * It becomes the state (1, 0, ...), and is counted in the report's `replaced_rows`.
  */
 #define RADDLE_BAD_ROWS_GROUND_STATE 1
+
+/**
+ * F = |<a|b>|^2 / (<a|a> <b|b>), clamped to [0, 1].
+ */
+#define RADDLE_METRIC_FIDELITY 0
+
+/**
+ * sqrt(1 - F)
+ */
+#define RADDLE_METRIC_TRACE_DISTANCE 1
+
+/**
+ * States of norm 1: complex64, complex128, float32 or float64. They are not normalised again.
+ */
+#define RADDLE_SOURCE_STATES 0
+
+/**
+ * The features of a product method, of any real type. No state is made, so any width will do.
+ */
+#define RADDLE_SOURCE_FEATURES 1
 
 /**
  * The description had none.
@@ -1148,6 +1565,141 @@ raddle_status raddle_encode(const struct raddle_context *context,
                             const struct raddle_encoder_args *args,
                             void *stream,
                             struct raddle_error *error);
+
+/**
+ * Validates `desc` and loads the kernels. It may block.
+ */
+RADDLE_API
+raddle_status raddle_vjp_create(const struct raddle_context *context,
+                                const struct raddle_encoder_desc *desc,
+                                struct raddle_vjp **vjp,
+                                struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_vjp_get_info(const struct raddle_vjp *vjp,
+                                  struct raddle_vjp_info *info,
+                                  struct raddle_error *error);
+
+/**
+ * Says how `args` would run. It reads no tensor's data, and needs no workspace.
+ */
+RADDLE_API
+raddle_status raddle_vjp_get_choice(const struct raddle_vjp *vjp,
+                                    const struct raddle_vjp_args *args,
+                                    struct raddle_choice *choice,
+                                    struct raddle_error *error);
+
+/**
+ * Enqueues the gradient on `stream` and returns at once.
+ */
+RADDLE_API
+raddle_status raddle_vjp_run(const struct raddle_vjp *vjp,
+                             const struct raddle_vjp_args *args,
+                             void *stream,
+                             struct raddle_error *error);
+
+RADDLE_API void raddle_vjp_destroy(struct raddle_vjp *vjp);
+
+/**
+ * The gradient in one call: plans, finds scratch, runs, waits, and returns any bad row's error.
+ * `desc` may be NULL. Its types and `qubits`, where zero, are taken from the tensors.
+ */
+RADDLE_API
+raddle_status raddle_encode_vjp(const struct raddle_context *context,
+                                const struct raddle_encoder_desc *desc,
+                                const struct raddle_vjp_args *args,
+                                void *stream,
+                                struct raddle_error *error);
+
+/**
+ * Validates `desc` and loads the kernels. It may block.
+ */
+RADDLE_API
+raddle_status raddle_comparer_create(const struct raddle_context *context,
+                                     const struct raddle_comparer_desc *desc,
+                                     struct raddle_comparer **comparer,
+                                     struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_comparer_get_info(const struct raddle_comparer *comparer,
+                                       struct raddle_comparer_info *info,
+                                       struct raddle_error *error);
+
+/**
+ * Says how `args` would run. It reads no tensor's data, and needs no workspace.
+ */
+RADDLE_API
+raddle_status raddle_comparer_get_choice(const struct raddle_comparer *comparer,
+                                         const struct raddle_comparer_args *args,
+                                         struct raddle_choice *choice,
+                                         struct raddle_error *error);
+
+/**
+ * Enqueues the comparison on `stream` and returns at once.
+ */
+RADDLE_API
+raddle_status raddle_comparer_run(const struct raddle_comparer *comparer,
+                                  const struct raddle_comparer_args *args,
+                                  void *stream,
+                                  struct raddle_error *error);
+
+RADDLE_API void raddle_comparer_destroy(struct raddle_comparer *comparer);
+
+/**
+ * Compares in one call: plans, finds scratch, runs, waits, and returns any bad row's error.
+ * `desc` may be NULL, which gives the fidelity. Its types, where zero, are taken from the tensors.
+ */
+RADDLE_API
+raddle_status raddle_compare(const struct raddle_context *context,
+                             const struct raddle_comparer_desc *desc,
+                             const struct raddle_comparer_args *args,
+                             void *stream,
+                             struct raddle_error *error);
+
+/**
+ * Validates `desc` and loads the kernels. It may block.
+ */
+RADDLE_API
+raddle_status raddle_gram_create(const struct raddle_context *context,
+                                 const struct raddle_gram_desc *desc,
+                                 struct raddle_gram **gram,
+                                 struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_gram_get_info(const struct raddle_gram *gram,
+                                   struct raddle_gram_info *info,
+                                   struct raddle_error *error);
+
+/**
+ * Says how `args` would run. It reads no tensor's data, and needs no workspace.
+ */
+RADDLE_API
+raddle_status raddle_gram_get_choice(const struct raddle_gram *gram,
+                                     const struct raddle_gram_args *args,
+                                     struct raddle_choice *choice,
+                                     struct raddle_error *error);
+
+/**
+ * Enqueues the matrix on `stream` and returns at once.
+ */
+RADDLE_API
+raddle_status raddle_gram_run(const struct raddle_gram *gram,
+                              const struct raddle_gram_args *args,
+                              void *stream,
+                              struct raddle_error *error);
+
+RADDLE_API void raddle_gram_destroy(struct raddle_gram *gram);
+
+/**
+ * A Gram matrix in one call: plans, finds scratch, runs and waits. `desc` may be NULL, for states.
+ * Its types, where zero, are taken from the tensors.
+ */
+RADDLE_API
+raddle_status raddle_compute_gram(const struct raddle_context *context,
+                                  const struct raddle_gram_desc *desc,
+                                  const struct raddle_gram_args *args,
+                                  void *stream,
+                                  struct raddle_error *error);
 
 /**
  * Validates `desc` and loads the kernels. It may block.

@@ -59,6 +59,11 @@ impl DType {
         matches!(self, Self::C64 | Self::C128)
     }
 
+    /// Whether states are written and read in this type.
+    pub const fn holds_states(self) -> bool {
+        matches!(self.part(), Self::F32 | Self::F64)
+    }
+
     pub const fn is_double(self) -> bool {
         matches!(self, Self::F64 | Self::C128)
     }

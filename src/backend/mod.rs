@@ -19,8 +19,11 @@ pub use self::plan::{Call, Plan};
 use crate::error::{Result, ensure};
 use crate::ops::Operation;
 use crate::ops::attention::Attention;
+use crate::ops::compare::Compare;
 use crate::ops::encode::Encode;
+use crate::ops::gram::Gram;
 use crate::ops::merge::Merge;
+use crate::ops::vjp::Vjp;
 use crate::tensor::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,10 +118,38 @@ pub trait Runnable: Operation {
 impl Runnable for Encode {
     fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
         self.check_state_fits(context.device().info().memory_bytes)?;
-        Ok(match context {
-            Context::Cpu(cpu) => Box::new(Arc::clone(cpu)),
-            Context::Gpu(gpu) => Box::new(gpu::AmplitudeKernels::load(gpu)?),
-        })
+        match context {
+            Context::Cpu(cpu) => Ok(Box::new(Arc::clone(cpu))),
+            Context::Gpu(gpu) => gpu.encoder(self),
+        }
+    }
+}
+
+impl Runnable for Vjp {
+    fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
+        self.0.check_state_fits(context.device().info().memory_bytes)?;
+        match context {
+            Context::Cpu(cpu) => Ok(Box::new(Arc::clone(cpu))),
+            Context::Gpu(gpu) => gpu.vjp(self),
+        }
+    }
+}
+
+impl Runnable for Compare {
+    fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
+        match context {
+            Context::Cpu(cpu) => Ok(Box::new(Arc::clone(cpu))),
+            Context::Gpu(gpu) => gpu.comparer(),
+        }
+    }
+}
+
+impl Runnable for Gram {
+    fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
+        match context {
+            Context::Cpu(cpu) => Ok(Box::new(Arc::clone(cpu))),
+            Context::Gpu(gpu) => gpu.gram(self),
+        }
     }
 }
 

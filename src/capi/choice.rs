@@ -26,6 +26,26 @@ pub const RADDLE_KERNEL_MERGE: raddle_kernel = 6;
 pub const RADDLE_KERNEL_ATTENTION_PREFILL: raddle_kernel = 7;
 /// The same on Hopper's own instructions. No stride of `k` or `v` may be negative.
 pub const RADDLE_KERNEL_ATTENTION_HOPPER: raddle_kernel = 8;
+/// Basis encoding, from an index or from bits.
+pub const RADDLE_KERNEL_ONE_HOT: raddle_kernel = 9;
+/// The product methods.
+pub const RADDLE_KERNEL_PRODUCT: raddle_kernel = 10;
+/// IQP and the feature maps with pairs, where each amplitude is written once.
+pub const RADDLE_KERNEL_QUADRATIC_RESIDENT: raddle_kernel = 11;
+/// The same for a transform that does not fit on chip, in passes over the output.
+pub const RADDLE_KERNEL_QUADRATIC_PASSES: raddle_kernel = 12;
+/// Norms and inner products of rows: the metrics, and the shards and gradient of amplitude encoding.
+pub const RADDLE_KERNEL_OVERLAP: raddle_kernel = 13;
+/// The gradient of the product methods.
+pub const RADDLE_KERNEL_PRODUCT_VJP: raddle_kernel = 14;
+/// Gram matrices of states without tensor cores.
+pub const RADDLE_KERNEL_GRAM_GENERAL: raddle_kernel = 15;
+/// The same on tensor cores, with each float32 as the sum of two float16.
+pub const RADDLE_KERNEL_GRAM_SPLIT: raddle_kernel = 16;
+/// The same on tensor cores, in float64.
+pub const RADDLE_KERNEL_GRAM_DOUBLE: raddle_kernel = 17;
+/// Gram matrices straight from features.
+pub const RADDLE_KERNEL_GRAM_FEATURES: raddle_kernel = 18;
 
 /// The order in which a launch takes its tiles of queries. With the same kernel, tile and split, it
 /// does not change the result.
@@ -42,7 +62,7 @@ pub const RADDLE_ORDER_LONGEST_FIRST: raddle_order = 2;
 pub struct raddle_choice {
     pub struct_size: u32,
     pub kernel: raddle_kernel,
-    /// Chunks that the keys are cut into. 1 outside attention.
+    /// Chunks that attention's keys, or the amplitudes in a sum, are cut into. 1 without a split.
     pub splits: u32,
     /// Blocks that exchange results on chip. 1 without clusters.
     pub cluster_size: u32,

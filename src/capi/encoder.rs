@@ -3,41 +3,40 @@
 use std::ffi::c_void;
 
 use super::boundary::{
-    self, Growing, borrow, check_bits, check_reserved, create, destroy, guard, listed, optional,
-    or_default, read_sized, read_sized_or_zero, write_sized,
+    self, Growing, borrow, check_bits, check_reserved, create, destroy, guard, listed, or_default,
+    read_sized, read_sized_or_zero, write_sized,
 };
 use super::choice::raddle_choice;
 use super::context::raddle_context;
+use super::method::{method, pairing, raddle_method, raddle_pairing, scalars};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
-use super::tensor::{dtype, raddle_dtype, raddle_tensor};
+use super::tensor::{dtype, optional_dtype, raddle_dtype, raddle_tensor};
 use crate::backend::{Call, Plan};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
-use crate::ops::encode::{BadRows, Encode, EncodeArgs, EncodeRequest, fewest_qubits};
+use crate::ops::encode::{BadRows, BitOrder, Encode, EncodeArgs, EncodeRequest, Span};
+use crate::tensor::Tensor;
 
-pub type raddle_method = u32;
-/// A row of 1 to 2^qubits numbers is padded to 2^qubits and divided by its norm.
-pub const RADDLE_METHOD_AMPLITUDE: raddle_method = 0;
-
-/// Which bit of an amplitude's index is qubit k. Amplitude encoding is the same in both.
+/// Which bit of an amplitude's index is qubit k. Amplitude and basis encoding are the same in both.
 pub type raddle_bit_order = u32;
 /// Bit k, as in Qiskit and cuStateVec.
 pub const RADDLE_BIT_ORDER_LITTLE: raddle_bit_order = 0;
 /// Bit qubits - 1 - k, as in PennyLane.
 pub const RADDLE_BIT_ORDER_BIG: raddle_bit_order = 1;
 
-/// What becomes of a row that has zero norm, or holds a NaN or an infinity.
+/// What becomes of a row that has no state, for one of the `RADDLE_REASON_*`.
 pub type raddle_bad_rows = u32;
 /// It is filled with NaN, and is an error in the report.
 pub const RADDLE_BAD_ROWS_NAN: raddle_bad_rows = 0;
 /// It becomes the state (1, 0, ...), and is counted in the report's `replaced_rows`.
 pub const RADDLE_BAD_ROWS_GROUND_STATE: raddle_bad_rows = 1;
 
-/// Bits of `raddle_encoder_args.present`.
-pub const RADDLE_ENCODER_HAS_SCALE: u32 = 1;
-pub const RADDLE_ENCODER_HAS_OFFSET: u32 = 2;
+/// Bits of `raddle_encoder_desc.features`. With this one, each run writes a shard of each state,
+/// and a whole state need not fit the device. Methods that take a Hadamard transform refuse it:
+/// `RADDLE_METHOD_IQP`, and the two that have pairs when `reps` is more than 1.
+pub const RADDLE_ENCODER_SHARDS: u32 = 1;
 
 /// A plan for encoding. It never changes, and threads may share it.
 pub struct raddle_encoder(Plan<Encode>);
@@ -49,17 +48,25 @@ pub struct raddle_encoder_desc {
     pub method: raddle_method,
     /// 1 to 40. 0 is the fewest that hold `max_width`.
     pub qubits: u32,
-    /// Any type but bool.
+    /// Any real type. Only amplitude encoding takes complex ones, and only basis bits take bool.
     pub input_dtype: raddle_dtype,
-    /// complex64 or complex128, or for real input float32 or float64. 0 is complex128 for float64
-    /// and complex128 input, and otherwise complex64.
+    /// complex64 or complex128, or for states that are real float32 or float64. 0 is complex128 for
+    /// float64 and complex128 input, and otherwise complex64.
     pub output_dtype: raddle_dtype,
     pub bit_order: raddle_bit_order,
     pub bad_rows: raddle_bad_rows,
-    pub reserved: u32,
+    /// `RADDLE_ENCODER_SHARDS`, or 0.
+    pub features: u32,
     /// Bounds on a run's input. 0 is no bound.
     pub max_rows: i64,
     pub max_width: i64,
+    /// 1 to 1024, for the methods that repeat. 0 is 2 for the two feature maps, and otherwise 1.
+    pub reps: u32,
+    pub pairing: raddle_pairing,
+    /// With `RADDLE_PAIRING_LIST`: two qubits for each of up to 65535 pairs, in host memory. It is
+    /// not read after the call.
+    pub pairs: *const i32,
+    pub pair_count: i64,
 }
 
 #[repr(C)]
@@ -68,18 +75,31 @@ pub struct raddle_encoder_args {
     pub struct_size: u32,
     /// `RADDLE_ENCODER_HAS_*`, for each optional scalar that is given.
     pub present: u32,
-    /// (rows, width)
+    /// (rows, width). For a shard of amplitude encoding, the 0 to `shard_count` values of each row
+    /// from column `shard_first` on.
     pub input: raddle_tensor,
-    /// (rows, 2^qubits)
+    /// (rows, 2^qubits), or (rows, shard_count).
     pub output: raddle_tensor,
-    /// Optional: (rows), float32 or float64. Gets each padded row's norm, or NaN for a row that
-    /// holds a NaN or an infinity.
+    /// Optional, for amplitude encoding: (rows), float32 or float64. Gets each padded row's norm,
+    /// or NaN for a row that holds a NaN or an infinity.
     pub norms: raddle_tensor,
     /// Optional: each input value x becomes scale * x + offset. The defaults are 1 and 0.
     pub scale: f64,
     pub offset: f64,
-    /// The value after the end of a short row. `scale` and `offset` do not apply to it.
+    /// Optional, for the two feature maps. The default is 2.
+    pub alpha: f64,
+    /// For amplitude encoding, the value after the end of a short row. `scale` and `offset` do not
+    /// apply to it.
     pub pad_with: f64,
+    /// With `RADDLE_ENCODER_SHARDS`: the first amplitude that the run writes, and how many.
+    pub shard_first: i64,
+    pub shard_count: i64,
+    /// A shard of amplitude encoding takes two runs. The first has no `output`, and writes
+    /// `local_squares`. Add those up over the shards, element by element, and give the second run
+    /// the result as `total_squares`. Each is (rows, 3), float64, where (s, m, l) stands for the
+    /// sum of squares s * 2^-1074 + m + l * 2^1076. Only the second run reports bad rows.
+    pub local_squares: raddle_tensor,
+    pub total_squares: raddle_tensor,
     /// Scratch on the device, which may hold anything. No two runs may use it at once.
     pub workspace: *mut c_void,
     pub workspace_bytes: u64,
@@ -101,14 +121,14 @@ pub struct raddle_encoder_info {
     pub output_dtype: raddle_dtype,
 }
 
-// SAFETY: integers, without padding.
+// SAFETY: integers and a raw pointer, without padding.
 unsafe impl Growing for raddle_encoder_desc {
-    const FIRST_SIZE: usize = 48;
+    const FIRST_SIZE: usize = 72;
 }
 
 // SAFETY: numbers and raw pointers, without padding.
 unsafe impl Growing for raddle_encoder_args {
-    const FIRST_SIZE: usize = 592;
+    const FIRST_SIZE: usize = 968;
 }
 
 // SAFETY: integers, without padding.
@@ -116,28 +136,47 @@ unsafe impl Growing for raddle_encoder_info {
     const FIRST_SIZE: usize = 24;
 }
 
-impl TryFrom<raddle_encoder_desc> for Encode {
-    type Error = Error;
-
-    fn try_from(desc: raddle_encoder_desc) -> Result<Self> {
-        check_reserved("desc", desc.reserved)?;
-        listed("method", desc.method, "RADDLE_METHOD_", &[(RADDLE_METHOD_AMPLITUDE, ())])?;
-        let orders = [(RADDLE_BIT_ORDER_LITTLE, ()), (RADDLE_BIT_ORDER_BIG, ())];
-        listed("bit_order", desc.bit_order, "RADDLE_BIT_ORDER_", &orders)?;
+impl raddle_encoder_desc {
+    /// # Safety
+    /// `pairs` is null or holds `pair_count` pairs.
+    pub(super) unsafe fn read(self) -> Result<Encode> {
+        check_bits("features", self.features, RADDLE_ENCODER_SHARDS)?;
+        let orders =
+            [(RADDLE_BIT_ORDER_LITTLE, BitOrder::Little), (RADDLE_BIT_ORDER_BIG, BitOrder::Big)];
         let policies = [
             (RADDLE_BAD_ROWS_NAN, BadRows::Nan),
             (RADDLE_BAD_ROWS_GROUND_STATE, BadRows::GroundState),
         ];
-        let output_dtype =
-            (desc.output_dtype != 0).then(|| dtype("output_dtype", desc.output_dtype));
-        Self::new(EncodeRequest {
-            input_dtype: dtype("input_dtype", desc.input_dtype)?,
-            output_dtype: output_dtype.transpose()?,
-            qubits: desc.qubits,
-            bad_rows: listed("bad_rows", desc.bad_rows, "RADDLE_BAD_ROWS_", &policies)?,
-            max_rows: Bound::new("max_rows", desc.max_rows)?,
-            max_width: Bound::new("max_width", desc.max_width)?,
+        Encode::new(EncodeRequest {
+            method: method(self.method)?,
+            input_dtype: dtype("input_dtype", self.input_dtype)?,
+            output_dtype: optional_dtype("output_dtype", self.output_dtype)?,
+            qubits: self.qubits,
+            bit_order: listed("bit_order", self.bit_order, "RADDLE_BIT_ORDER_", &orders)?,
+            reps: self.reps,
+            // SAFETY: the caller vouches for the list.
+            pairing: unsafe { pairing(self.pairing, self.pairs, self.pair_count) }?,
+            bad_rows: listed("bad_rows", self.bad_rows, "RADDLE_BAD_ROWS_", &policies)?,
+            sharded: self.features & RADDLE_ENCODER_SHARDS != 0,
+            max_rows: Bound::new("max_rows", self.max_rows)?,
+            max_width: Bound::new("max_width", self.max_width)?,
         })
+    }
+
+    /// Fills each zero type and size from the tensors. A shard's width does not say its qubits.
+    pub(super) fn completed(mut self, input: &Tensor, states: Option<&Tensor>) -> Result<Self> {
+        self.input_dtype = or_default(self.input_dtype, input.dtype.code());
+        let Some(states) = states else { return Ok(self) };
+        self.output_dtype = or_default(self.output_dtype, states.dtype.code());
+        if self.qubits == 0 && self.features & RADDLE_ENCODER_SHARDS == 0 {
+            let ([_, width], name) = (states.dims("rows, 2^qubits")?, states.name);
+            ensure!(
+                width > 1 && (width as u64).is_power_of_two(),
+                "{name}'s width is {width}, but must be 2^qubits, for 1 qubit or more"
+            );
+            self.qubits = width.ilog2();
+        }
+        Ok(self)
     }
 }
 
@@ -146,38 +185,28 @@ impl TryFrom<raddle_encoder_args> for Call<EncodeArgs> {
 
     fn try_from(args: raddle_encoder_args) -> Result<Self> {
         check_reserved("args", args.reserved)?;
-        check_bits("present", args.present, RADDLE_ENCODER_HAS_SCALE | RADDLE_ENCODER_HAS_OFFSET)?;
+        let (input, local_squares) =
+            (args.input.required("input")?, args.local_squares.optional("local_squares")?);
         Ok(Self {
             args: EncodeArgs {
-                input: args.input.required("input")?,
-                output: args.output.required("output")?,
+                input,
+                output: match local_squares {
+                    Some(_) => args.output.optional("output")?,
+                    None => Some(args.output.required("output")?),
+                },
                 norms: args.norms.optional("norms")?,
-                scale: optional("scale", args.scale, args.present, RADDLE_ENCODER_HAS_SCALE)?,
-                offset: optional("offset", args.offset, args.present, RADDLE_ENCODER_HAS_OFFSET)?,
-                pad_with: args.pad_with,
+                scalars: scalars(
+                    args.present,
+                    [args.scale, args.offset, args.alpha, args.pad_with],
+                )?,
+                shard: Span { first: args.shard_first, count: args.shard_count },
+                local_squares,
+                total_squares: args.total_squares.optional("total_squares")?,
             },
             workspace: args.workspace.expose_provenance(),
             workspace_bytes: args.workspace_bytes,
             report: args.report.expose_provenance(),
             tag: args.tag,
-        })
-    }
-}
-
-impl raddle_encoder_desc {
-    /// Fills each zero type and size from the tensors.
-    fn completed(self, args: &EncodeArgs) -> Result<Self> {
-        let [_, amplitudes] = args.output.dims("rows, 2^qubits")?;
-        let qubits = or_default(self.qubits, fewest_qubits(amplitudes));
-        ensure!(
-            self.qubits != 0 || amplitudes == 1 << qubits,
-            "output's width is {amplitudes}, but must be 2^qubits, for 1 qubit or more"
-        );
-        Ok(Self {
-            qubits,
-            input_dtype: or_default(self.input_dtype, args.input.dtype.code()),
-            output_dtype: or_default(self.output_dtype, args.output.dtype.code()),
-            ..self
         })
     }
 }
@@ -195,7 +224,7 @@ pub unsafe extern "C" fn raddle_encoder_create(
         guard(error, || {
             create(encoder, "encoder", || {
                 let context = &borrow(context, "context")?.0;
-                Plan::new(context, read_sized(desc, "desc")?.try_into()?).map(raddle_encoder)
+                Plan::new(context, read_sized(desc, "desc")?.read()?).map(raddle_encoder)
             })
         })
     }
@@ -279,7 +308,8 @@ pub unsafe extern "C" fn raddle_encode(
         guard(error, || {
             let context = &borrow(context, "context")?.0;
             let call = Call::try_from(read_sized(args, "args")?)?;
-            let op = Encode::try_from(read_sized_or_zero(desc, "desc")?.completed(&call.args)?)?;
+            let (input, states) = (&call.args.input, call.args.output.as_ref());
+            let op = read_sized_or_zero(desc, "desc")?.completed(input, states)?.read()?;
             Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
         })
     }

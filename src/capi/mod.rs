@@ -27,7 +27,15 @@ mod report;
 
 mod choice;
 
+mod method;
+
 mod encoder;
+
+mod vjp;
+
+mod comparer;
+
+mod gram;
 
 mod attention;
 
@@ -37,14 +45,18 @@ mod merger;
 
 pub use self::attention::*;
 pub use self::choice::*;
+pub use self::comparer::*;
 pub use self::context::*;
 pub use self::dlpack::*;
 pub use self::encoder::*;
+pub use self::gram::*;
 pub use self::graph::*;
 pub use self::memory::*;
 pub use self::merger::*;
+pub use self::method::*;
 pub use self::report::*;
 pub use self::status::*;
 pub use self::stream::*;
 pub use self::tensor::*;
 pub use self::tuning::*;
+pub use self::vjp::*;

@@ -21,10 +21,14 @@ const _: () = assert!(size_of::<raddle_report>() as u64 == REPORT_BYTES);
 pub type raddle_reason = u32;
 pub const RADDLE_REASON_NONE: raddle_reason = 0;
 pub const RADDLE_REASON_ZERO_NORM: raddle_reason = 1;
-/// A NaN or an infinity.
+/// A NaN or an infinity: as given, after `scale` and `offset`, or as one term of a phase.
 pub const RADDLE_REASON_NOT_FINITE: raddle_reason = 2;
 /// An entry of `kv_lens` that is negative or past the end of `k`.
 pub const RADDLE_REASON_BAD_LENGTH: raddle_reason = 3;
+/// A finite index that is fractional, negative, or 2^qubits or more.
+pub const RADDLE_REASON_BAD_INDEX: raddle_reason = 4;
+/// A bit that is not 0 or 1, in a row that is finite.
+pub const RADDLE_REASON_BAD_BIT: raddle_reason = 5;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -54,6 +58,8 @@ impl From<ReportWords> for raddle_report_info {
             Reason::ZeroNorm => RADDLE_REASON_ZERO_NORM,
             Reason::NotFinite => RADDLE_REASON_NOT_FINITE,
             Reason::BadLength => RADDLE_REASON_BAD_LENGTH,
+            Reason::BadIndex => RADDLE_REASON_BAD_INDEX,
+            Reason::BadBit => RADDLE_REASON_BAD_BIT,
         });
         Self {
             struct_size: 0,

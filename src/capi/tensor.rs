@@ -77,6 +77,11 @@ const DTYPES: [(raddle_dtype, DType); 15] = [
     (RADDLE_DTYPE_BOOL, DType::Bool),
 ];
 
+/// A type whose 0 stands for a default.
+pub(super) fn optional_dtype(field: &str, code: raddle_dtype) -> Result<Option<DType>> {
+    (code != 0).then(|| dtype(field, code)).transpose()
+}
+
 pub(super) fn dtype(field: impl std::fmt::Display, code: raddle_dtype) -> Result<DType> {
     let found = DTYPES.into_iter().find_map(|(listed, dtype)| (listed == code).then_some(dtype));
     found.ok_or_else(|| {

@@ -14,6 +14,16 @@ pub enum Kernel {
     Merge = 6,
     AttentionPrefill = 7,
     AttentionHopper = 8,
+    OneHot = 9,
+    Product = 10,
+    QuadraticResident = 11,
+    QuadraticPasses = 12,
+    Overlap = 13,
+    ProductVjp = 14,
+    GramGeneral = 15,
+    GramSplit = 16,
+    GramDouble = 17,
+    GramFeatures = 18,
 }
 
 impl Kernel {
@@ -35,6 +45,16 @@ impl Kernel {
             Self::AttentionPrefill => "attention-prefill",
             Self::AttentionHopper => "attention-hopper",
             Self::Merge => "merge",
+            Self::OneHot => "one-hot",
+            Self::Product => "product",
+            Self::QuadraticResident => "quadratic-resident",
+            Self::QuadraticPasses => "quadratic-passes",
+            Self::Overlap => "overlap",
+            Self::ProductVjp => "product-vjp",
+            Self::GramGeneral => "gram-general",
+            Self::GramSplit => "gram-split",
+            Self::GramDouble => "gram-double",
+            Self::GramFeatures => "gram-features",
         }
     }
 }
@@ -66,7 +86,7 @@ pub struct Choice {
     pub tile_rows: u32,
     pub tile_keys: u32,
     pub order: Order,
-    /// Chunks that the keys are cut into; 1 outside attention.
+    /// Chunks that the keys, or the terms of a sum, are cut into.
     pub splits: u32,
     /// The first tiles, which are left whole when the others are split; 0 without a split.
     pub whole_tiles: u32,

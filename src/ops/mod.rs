@@ -3,10 +3,13 @@
 
 pub mod attention;
 pub mod choice;
+pub mod compare;
 pub mod encode;
+pub mod gram;
 pub mod merge;
 pub mod report;
 pub mod stored;
+pub mod vjp;
 
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
@@ -85,6 +88,14 @@ fn check_float(field: &str, dtype: DType) -> Result<DType> {
         "{field} is {dtype}, but must be float32, float16 or bfloat16"
     );
     Ok(dtype)
+}
+
+fn check_states(field: &str, dtype: DType) -> Result<()> {
+    ensure!(
+        Unsupported: dtype.holds_states(),
+        "{field} is {dtype}, but states are complex64, complex128, float32 or float64"
+    );
+    Ok(())
 }
 
 fn check_finite(field: &str, value: Option<f64>) -> Result<()> {

@@ -30,6 +30,8 @@ pub enum Reason {
     ZeroNorm = 1,
     NotFinite = 2,
     BadLength = 3,
+    BadIndex = 4,
+    BadBit = 5,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +51,13 @@ impl ReportWords {
     /// The lowest bad row, once its writer has finished.
     pub fn finding(&self) -> Option<Finding> {
         let code = (self.detail >> DETAIL_REASON_SHIFT) as u8;
-        let reasons = [Reason::ZeroNorm, Reason::NotFinite, Reason::BadLength];
+        let reasons = [
+            Reason::ZeroNorm,
+            Reason::NotFinite,
+            Reason::BadLength,
+            Reason::BadIndex,
+            Reason::BadBit,
+        ];
         let reason = reasons.into_iter().find(|&reason| reason as u8 == code)?;
         (self.bad_rows > 0).then_some(Finding {
             row: !self.lowest,
@@ -71,6 +79,12 @@ impl ReportWords {
         let mut message = match reason {
             Reason::ZeroNorm => format!("row {row} has zero norm"),
             Reason::NotFinite => format!("row {row} holds a NaN or an infinity"),
+            Reason::BadIndex => {
+                format!(
+                    "row {row} holds an index that is fractional, negative, or 2^qubits or more"
+                )
+            }
+            Reason::BadBit => format!("row {row} holds a bit that is not 0 or 1"),
             Reason::BadLength => {
                 format!("sequence {row} has a kv_lens entry that is negative or past the end of k")
             }

@@ -29,6 +29,7 @@ impl Executor<Encode> for Arc<Cpu> {
     }
 
     unsafe fn run(&self, op: &Encode, args: &EncodeArgs, _: Choice, loan: Loan) -> Result<()> {
+        crate::error::ensure!(Unsupported: op.method == crate::ops::encode::Method::Amplitude && !op.sharded, "not built yet");
         // SAFETY: the caller vouches for the report.
         let job = Job { cpu: self, op, args, reporter: unsafe { Reporter::new(loan) } };
         self.threads
@@ -133,7 +134,7 @@ impl Job<'_> {
         let (input, first, len) = (&self.args.input, block * BLOCK, self.block_len());
         let given = (input.shape()[1] - first).clamp(0, len as i64) as usize;
         let source = Run::at(input, [row, if given > 0 { first } else { 0 }]);
-        let (scale, offset) = self.args.affine().unwrap_or((1.0, 0.0));
+        let (scale, offset) = self.args.scalars.affine().unwrap_or((1.0, 0.0));
         let load_part = |source: Run, part: &mut [f64], offset: f64, pad: f64| {
             // SAFETY: `given` columns from `first` on lie within the row.
             unsafe { source.read(&mut part[..given]) };
@@ -143,7 +144,7 @@ impl Job<'_> {
             part[given..len].fill(pad);
         };
         let [real, imaginary] = parts;
-        load_part(source, real, offset, self.args.pad_with);
+        load_part(source, real, offset, self.args.scalars.pad_with);
         if !input.dtype.is_complex() {
             return [&real[..len], &[]];
         }
@@ -178,7 +179,7 @@ impl Job<'_> {
         real: impl Iterator<Item = f64>,
         imaginary: impl Iterator<Item = f64>,
     ) {
-        let target = Run::at(&self.args.output, [row, block * BLOCK]);
+        let target = Run::at(self.args.output.as_ref().unwrap(), [row, block * BLOCK]);
         // SAFETY: the block lies within the row, and no other task writes it.
         unsafe {
             target.write(real.take(self.block_len()));
@@ -199,5 +200,63 @@ impl Job<'_> {
             (Some(reason), BadRows::Nan) => self.reporter.bad_row(row, reason),
             (Some(_), BadRows::GroundState) => self.reporter.replaced_row(),
         }
+    }
+}
+
+impl Executor<crate::ops::vjp::Vjp> for Arc<Cpu> {
+    fn workspace_bytes(&self, _: &crate::ops::vjp::Vjp) -> Result<u64> {
+        Err(crate::error::Error::Unsupported("not built yet".into()))
+    }
+    fn choose(&self, _: &crate::ops::vjp::Vjp, _: &crate::ops::vjp::VjpArgs) -> Result<Choice> {
+        unreachable!()
+    }
+    unsafe fn run(
+        &self,
+        _: &crate::ops::vjp::Vjp,
+        _: &crate::ops::vjp::VjpArgs,
+        _: Choice,
+        _: Loan,
+    ) -> Result<()> {
+        unreachable!()
+    }
+}
+
+impl Executor<crate::ops::compare::Compare> for Arc<Cpu> {
+    fn workspace_bytes(&self, _: &crate::ops::compare::Compare) -> Result<u64> {
+        Err(crate::error::Error::Unsupported("not built yet".into()))
+    }
+    fn choose(
+        &self,
+        _: &crate::ops::compare::Compare,
+        _: &crate::ops::compare::CompareArgs,
+    ) -> Result<Choice> {
+        unreachable!()
+    }
+    unsafe fn run(
+        &self,
+        _: &crate::ops::compare::Compare,
+        _: &crate::ops::compare::CompareArgs,
+        _: Choice,
+        _: Loan,
+    ) -> Result<()> {
+        unreachable!()
+    }
+}
+
+impl Executor<crate::ops::gram::Gram> for Arc<Cpu> {
+    fn workspace_bytes(&self, _: &crate::ops::gram::Gram) -> Result<u64> {
+        Err(crate::error::Error::Unsupported("not built yet".into()))
+    }
+    fn choose(&self, _: &crate::ops::gram::Gram, _: &crate::ops::gram::GramArgs) -> Result<Choice> {
+        unreachable!()
+    }
+    unsafe fn run(
+        &self,
+        _: &crate::ops::gram::Gram,
+        _: &crate::ops::gram::GramArgs,
+        _: Choice,
+        _: Loan,
+    ) -> Result<()> {
+        unreachable!()
     }
 }

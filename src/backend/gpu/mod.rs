@@ -9,7 +9,7 @@ mod params;
 use std::ptr;
 use std::sync::Arc;
 
-pub use self::amplitude::AmplitudeKernels;
+use self::amplitude::AmplitudeKernels;
 pub use self::attention::AttentionKernels;
 pub use self::driver::Tier;
 use self::driver::cuda::{self, Cuda};
@@ -70,6 +70,26 @@ impl Gpu {
 
     pub fn tier(&self) -> Tier {
         self.card.tier
+    }
+
+    pub fn encoder(
+        &self,
+        op: &crate::ops::encode::Encode,
+    ) -> Result<Box<dyn super::device::Executor<crate::ops::encode::Encode>>> {
+        ensure!(Unsupported: op.method == crate::ops::encode::Method::Amplitude && !op.sharded, "not built yet");
+        Ok(Box::new(AmplitudeKernels::load(self)?))
+    }
+
+    pub fn vjp<T>(&self, _: &crate::ops::vjp::Vjp) -> Result<T> {
+        self.comparer()
+    }
+
+    pub fn gram<T>(&self, _: &crate::ops::gram::Gram) -> Result<T> {
+        self.comparer()
+    }
+
+    pub fn comparer<T>(&self) -> Result<T> {
+        Err(crate::error::Error::Unsupported("not built yet".into()))
     }
 
     /// The largest cluster that `function` may run in; 1 below the Hopper tier.

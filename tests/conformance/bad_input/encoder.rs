@@ -15,7 +15,7 @@ fn each_wrong_description_is_refused() {
             ("method", INVALID, |desc| desc.method = 999),
             ("bit_order", INVALID, |desc| desc.bit_order = 2),
             ("bad_rows", INVALID, |desc| desc.bad_rows = 2),
-            ("reserved", INVALID, |desc| desc.reserved = 1),
+            ("features", INVALID, |desc| desc.features = 2),
             ("qubits", INVALID, |desc| desc.qubits = 41),
             ("qubits", INVALID, |desc| desc.qubits = u32::MAX),
             ("qubits", INVALID, |desc| (desc.qubits, desc.max_width) = (0, 0)),

@@ -73,9 +73,13 @@ impl AmplitudeKernels {
 
 /// f32 where that holds every value of a padded row and is accurate enough, and otherwise f64.
 fn real_type(op: &Encode, args: &EncodeArgs) -> DType {
-    let narrow_pad = args.pad_with == 0.0 || (args.pad_with as f32).is_normal();
+    let narrow_pad = args.scalars.pad_with == 0.0 || (args.scalars.pad_with as f32).is_normal();
     let narrow_types = op.input_dtype.part().size() <= 4 && !op.output_dtype.is_double();
-    if narrow_types && narrow_pad && args.affine().is_none() { DType::F32 } else { DType::F64 }
+    if narrow_types && narrow_pad && args.scalars.affine().is_none() {
+        DType::F32
+    } else {
+        DType::F64
+    }
 }
 
 /// The parameters that all of a run's launches share.
@@ -88,7 +92,7 @@ fn params(
 ) -> AmplitudeParams {
     let (complex_input, complex_output) =
         (op.input_dtype.is_complex(), op.output_dtype.is_complex());
-    let (scale, offset) = args.affine().unwrap_or((1.0, 0.0));
+    let (scale, offset) = args.scalars.affine().unwrap_or((1.0, 0.0));
     let unit_reals = u64::from(AMPLITUDE_UNIT_BYTES) / real.size();
     let unit_output_bytes = (unit_reals * op.output_dtype.size()) >> u32::from(complex_input);
     AmplitudeParams {
@@ -101,17 +105,17 @@ fn params(
         given_reals: args.input.shape()[1] << u32::from(complex_input),
         scale,
         offset,
-        pad_with: args.pad_with,
+        pad_with: args.scalars.pad_with,
         input_type: op.input_dtype.into(),
         output_type: op.output_dtype.into(),
         norms_type: args.norms.map_or(DType::F64, |norms| norms.dtype).into(),
         complex_input,
         complex_output,
-        affine: args.affine().is_some(),
+        affine: args.scalars.affine().is_some(),
         ground_state: op.bad_rows == BadRows::GroundState,
         unit_input: op.input_dtype.part() == real
             && args.input.has_aligned_rows(AMPLITUDE_UNIT_BYTES.into()),
-        unit_output: args.output.has_aligned_rows(unit_output_bytes),
+        unit_output: args.output.is_some_and(|output| output.has_aligned_rows(unit_output_bytes)),
 
         row_threads_log2: layout.row_threads.ilog2(),
         lag: 0,

@@ -1,0 +1,200 @@
+//! The gradient of an encoding.
+
+use std::ffi::c_void;
+
+use super::boundary::{
+    self, Growing, borrow, check_reserved, create, destroy, guard, read_sized, read_sized_or_zero,
+    write_sized,
+};
+use super::choice::raddle_choice;
+use super::context::raddle_context;
+use super::encoder::raddle_encoder_desc;
+use super::method::scalars;
+use super::report::raddle_report;
+use super::status::{raddle_error, raddle_status};
+use super::tensor::{raddle_dtype, raddle_tensor};
+use crate::backend::{Call, Plan};
+use crate::error::{Error, Result};
+use crate::ops::choice::WORKSPACE_ALIGNMENT;
+use crate::ops::vjp::{Vjp, VjpArgs};
+
+/// A plan for the vector-Jacobian product of amplitude encoding or a product method: dL/dx from g,
+/// where dL = Re <g, d state>. It is made from the encoder's own description. A bad row's gradient
+/// is NaN, or 0 if the row becomes the ground state. It never changes, and threads may share it.
+pub struct raddle_vjp(Plan<Vjp>);
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct raddle_vjp_args {
+    pub struct_size: u32,
+    /// `RADDLE_ENCODER_HAS_*`, for each optional scalar that is given.
+    pub present: u32,
+    /// (rows, width)
+    pub input: raddle_tensor,
+    /// g: (rows, 2^qubits), of the description's `output_dtype`.
+    pub grad_states: raddle_tensor,
+    /// dL/dx: (rows, width), of any floating type. For complex input it is complex, and holds the
+    /// derivatives by the real and by the imaginary part.
+    pub grad_input: raddle_tensor,
+    /// As the encoder's run had them.
+    pub scale: f64,
+    pub offset: f64,
+    pub alpha: f64,
+    pub pad_with: f64,
+    /// Scratch on the device, which may hold anything. No two runs may use it at once.
+    pub workspace: *mut c_void,
+    pub workspace_bytes: u64,
+    /// Optional.
+    pub report: *mut raddle_report,
+    /// Any number. The report gives it back with a bad row.
+    pub tag: u32,
+    pub reserved: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct raddle_vjp_info {
+    pub struct_size: u32,
+    pub workspace_alignment: u32,
+    /// Covers every run within the bounds.
+    pub workspace_bytes: u64,
+    pub qubits: u32,
+    pub grad_states_dtype: raddle_dtype,
+}
+
+// SAFETY: numbers and raw pointers, without padding.
+unsafe impl Growing for raddle_vjp_args {
+    const FIRST_SIZE: usize = 600;
+}
+
+// SAFETY: integers, without padding.
+unsafe impl Growing for raddle_vjp_info {
+    const FIRST_SIZE: usize = 24;
+}
+
+impl TryFrom<raddle_vjp_args> for Call<VjpArgs> {
+    type Error = Error;
+
+    fn try_from(args: raddle_vjp_args) -> Result<Self> {
+        check_reserved("args", args.reserved)?;
+        Ok(Self {
+            args: VjpArgs {
+                input: args.input.required("input")?,
+                grad_states: args.grad_states.required("grad_states")?,
+                grad_input: args.grad_input.required("grad_input")?,
+                scalars: scalars(
+                    args.present,
+                    [args.scale, args.offset, args.alpha, args.pad_with],
+                )?,
+            },
+            workspace: args.workspace.expose_provenance(),
+            workspace_bytes: args.workspace_bytes,
+            report: args.report.expose_provenance(),
+            tag: args.tag,
+        })
+    }
+}
+
+/// Validates `desc` and loads the kernels. It may block.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_vjp_create(
+    context: *const raddle_context,
+    desc: *const raddle_encoder_desc,
+    vjp: *mut *mut raddle_vjp,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe {
+        guard(error, || {
+            create(vjp, "vjp", || {
+                let context = &borrow(context, "context")?.0;
+                Plan::new(context, Vjp::new(read_sized(desc, "desc")?.read()?)?).map(raddle_vjp)
+            })
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_vjp_get_info(
+    vjp: *const raddle_vjp,
+    info: *mut raddle_vjp_info,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe {
+        guard(error, || {
+            let plan = &borrow(vjp, "vjp")?.0;
+            let answer = raddle_vjp_info {
+                struct_size: 0,
+                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+                workspace_bytes: plan.workspace_bytes(),
+                qubits: plan.op().0.qubits,
+                grad_states_dtype: plan.op().0.output_dtype.code(),
+            };
+            write_sized(info, "info", answer)
+        })
+    }
+}
+
+/// Says how `args` would run. It reads no tensor's data, and needs no workspace.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_vjp_get_choice(
+    vjp: *const raddle_vjp,
+    args: *const raddle_vjp_args,
+    choice: *mut raddle_choice,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe {
+        guard(error, || {
+            let plan = &borrow(vjp, "vjp")?.0;
+            let call = Call::try_from(read_sized(args, "args")?)?;
+            write_sized(choice, "choice", plan.choose(&call.args)?.into())
+        })
+    }
+}
+
+/// Enqueues the gradient on `stream` and returns at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_vjp_run(
+    vjp: *const raddle_vjp,
+    args: *const raddle_vjp_args,
+    stream: *mut c_void,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
+    unsafe {
+        guard(error, || {
+            let plan = &borrow(vjp, "vjp")?.0;
+            plan.run(&read_sized(args, "args")?.try_into()?, boundary::stream(stream))
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_vjp_destroy(vjp: *mut raddle_vjp) {
+    // SAFETY: the contract makes the handle null or live.
+    unsafe { destroy(vjp) }
+}
+
+/// The gradient in one call: plans, finds scratch, runs, waits, and returns any bad row's error.
+/// `desc` may be NULL. Its types and `qubits`, where zero, are taken from the tensors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_encode_vjp(
+    context: *const raddle_context,
+    desc: *const raddle_encoder_desc,
+    args: *const raddle_vjp_args,
+    stream: *mut c_void,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
+    unsafe {
+        guard(error, || {
+            let context = &borrow(context, "context")?.0;
+            let call = Call::try_from(read_sized(args, "args")?)?;
+            let (input, states) = (&call.args.input, Some(&call.args.grad_states));
+            let op = Vjp::new(read_sized_or_zero(desc, "desc")?.completed(input, states)?.read()?)?;
+            Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
+        })
+    }
+}
