@@ -27,6 +27,14 @@ MEMORY_PINNED = 1
 
 ENCODER_HAS_SCALE = 1
 ENCODER_HAS_OFFSET = 2
+ENCODER_HAS_ALPHA = 4
+ENCODER_SHARDS = 1
+PAIRING_LIST = 3
+
+METRIC_FIDELITY = 0
+METRIC_TRACE_DISTANCE = 1
+SOURCE_STATES = 0
+SOURCE_FEATURES = 1
 
 ATTENTION_CAUSAL = 1
 ATTENTION_KV_LENS = 2
@@ -57,12 +65,27 @@ DTYPE = {
     "complex128": 0x18005,
     "bool": 0x10806,
 }
-METHOD = {"amplitude": 0}
+METHOD = {
+    "amplitude": 0,
+    "basis": 1,
+    "basis-bits": 2,
+    "angle": 3,
+    "phase": 4,
+    "iqp-z": 5,
+    "rotation-x": 6,
+    "rotation-y": 7,
+    "rotation-z": 8,
+    "z-feature-map": 9,
+    "iqp": 10,
+    "iqp-embedding": 11,
+    "zz-feature-map": 12,
+}
+PAIRING = {"full": 0, "linear": 1, "circular": 2}
 BIT_ORDER = {"little": 0, "big": 1}
 BAD_ROWS = {"nan": 0, "ground-state": 1}
 KERNEL_ATTENTION = {"general": 4, "decode": 5, "prefill": 7, "hopper": 8}
 ORDER = {"in-turn": 1, "longest-first": 2}
-REASON = {"zero-norm": 1, "not-finite": 2, "bad-length": 3}
+REASON = {"zero-norm": 1, "not-finite": 2, "bad-length": 3, "bad-index": 4, "bad-bit": 5}
 
 
 def _of(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -147,8 +170,11 @@ _REPORT = (("report", c_void_p), *_of(c_uint32, "tag reserved"))
 class EncoderDesc(Growing):
     _fields_ = (
         *_of(c_uint32, "struct_size method qubits input_dtype output_dtype bit_order bad_rows"),
-        ("reserved", c_uint32),
+        ("features", c_uint32),
         *_of(c_int64, "max_rows max_width"),
+        *_of(c_uint32, "reps pairing"),
+        ("pairs", c_char_p),
+        ("pair_count", c_int64),
     )
 
 
@@ -160,9 +186,65 @@ class EncoderArgs(Growing):
     _fields_ = (
         *_of(c_uint32, "struct_size present"),
         *_of(Tensor, "input output norms"),
-        *_of(c_double, "scale offset pad_with"),
+        *_of(c_double, "scale offset alpha pad_with"),
+        *_of(c_int64, "shard_first shard_count"),
+        *_of(Tensor, "local_squares total_squares"),
         *_WORKSPACE,
         *_REPORT,
+    )
+
+
+class VjpInfo(Growing):
+    _fields_ = (*_INFO, *_of(c_uint32, "qubits grad_states_dtype"))
+
+
+class VjpArgs(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size present"),
+        *_of(Tensor, "input grad_states grad_input"),
+        *_of(c_double, "scale offset alpha pad_with"),
+        *_WORKSPACE,
+        *_REPORT,
+    )
+
+
+class ComparerDesc(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size metric a_dtype b_dtype"),
+        *_of(c_int64, "max_rows max_width"),
+    )
+
+
+class ComparerInfo(Growing):
+    _fields_ = _INFO
+
+
+class ComparerArgs(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size present"),
+        *_of(Tensor, "a b output"),
+        *_WORKSPACE,
+        *_REPORT,
+    )
+
+
+class GramDesc(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size source input_dtype output_dtype method reps"),
+        *_of(c_int64, "max_rows max_width"),
+    )
+
+
+class GramInfo(Growing):
+    _fields_ = (*_INFO, *_of(c_uint32, "output_dtype reserved"))
+
+
+class GramArgs(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size present"),
+        *_of(Tensor, "a b output"),
+        *_of(c_double, "scale offset alpha"),
+        *_WORKSPACE,
     )
 
 
@@ -248,7 +330,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "attention_time_candidates": (c_int32, _P, _P, c_uint32, c_uint32, _P, _P, _P),
     "attention_store_candidate": (c_int32, _P, _P, c_uint32, _P, c_uint64, _P, _P),
 }
-for _plan in ("encoder", "attention", "merger"):
+for _plan in ("encoder", "vjp", "comparer", "gram", "attention", "merger"):
     FUNCTIONS |= {
         f"{_plan}_{verb}": (c_int32, *[_P] * 4) for verb in ("create", "get_choice", "run")
     }

@@ -1,19 +1,19 @@
-"""Encoding rows of data as quantum states."""
+"""Encoding rows of data as quantum states, whole or in shards."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from . import _abi
-from ._arrays import View
 from ._call import Call
 from ._context import Operation
 from ._errors import Error
+from ._methods import MAX_QUBITS, Pairs, pairing_fields, register_size, reps_field, scalar_fields
 from ._report import Report
-from ._values import dtype_code, listed, plan_bounds, real, refuse_options, whole
+from ._rows import Bounds, as_rows, bound_fields, read_indices, read_rows, view_rows
+from ._values import dtype_code, listed, real, refuse_options, whole
 
 ENCODER = Operation("encoder", _abi.EncoderDesc, _abi.EncoderInfo, _abi.EncoderArgs)
 
-_MAX_QUBITS = 40
+_FLOAT64 = _abi.DTYPE["float64"]
 
 
 def encode(
@@ -25,12 +25,17 @@ def encode(
     bit_order: str = "little",
     check: bool = True,
     out: Any = None,
-    pad_with: float = 0.0,
     scale: float | None = None,
     offset: float | None = None,
+    pad_with: float = 0.0,
+    reps: int | None = None,
+    alpha: float | None = None,
+    pairs: Pairs = "full",
     bad_rows: str = "nan",
     return_norms: bool = False,
-    bounds: Mapping[str, int] | Literal["exact"] | None = None,
+    shard: tuple[int, int] | None = None,
+    total_squares: Any = None,
+    bounds: Bounds = None,
     stream: Any = None,
     workspace: Any = None,
     report: Report | None = None,
@@ -38,9 +43,12 @@ def encode(
 ) -> Any:
     """Encodes each row of `x`, (rows, width) or one row, as a state of 2**qubits amplitudes.
 
-    Each value becomes `scale * x + offset`, and the row is padded with `pad_with` and divided by
-    its norm. A row with zero norm, a NaN or an infinity becomes NaN and is an error, unless
-    `bad_rows` is "ground-state". With `check=False` the call does not wait to find out.
+    Each value first becomes `scale * x + offset`. For "basis", a vector is a batch of indices.
+    A row that has no state becomes NaN and is an error, unless `bad_rows` is "ground-state".
+    With `check=False` the call does not wait to find out.
+
+    `shard=(first, count)` gives those amplitudes alone. For "amplitude", `x` then holds only the
+    shard's columns, and `total_squares` is the sum over all shards of `sum_squares`.
 
     Returns the states, in `x`'s kind of array, or with `return_norms` the pair (states, norms).
     """
@@ -49,50 +57,90 @@ def encode(
     method_code = listed("method", method, _abi.METHOD)
     order = listed("bit_order", bit_order, _abi.BIT_ORDER)
     policy = listed("bad_rows", bad_rows, _abi.BAD_ROWS)
-    present = (scale is not None) * _abi.ENCODER_HAS_SCALE
-    present |= (offset is not None) * _abi.ENCODER_HAS_OFFSET
-    scalars = (
-        0.0 if scale is None else real("scale", scale),
-        0.0 if offset is None else real("offset", offset),
-        real("pad_with", pad_with),
-    )
+    present, scale, offset, alpha = scalar_fields(scale, offset, alpha)
     with Call(stream, x, out) as call:
-        source = call.view("x", x, (1, 2), "(rows, width) or (width,)")
-        rank = len(source.shape)
-        rows, width = _as_rows(source).shape
-        if width == 0:
-            raise Error("x's width is 0, but a row holds at least 1 value")
-        if qubits is None:
-            qubits = max(width - 1, 1).bit_length()
-        qubits = whole("qubits", qubits, 1, _MAX_QUBITS)
+        source, batch = (read_indices if method == "basis" else read_rows)(call, "x", x)
+        rows, width = source.shape
+        if shard is None:
+            qubits = register_size(method, qubits, width)
+            features, span, count = 0, (0, 0), 1 << qubits
+        else:
+            if qubits is None and method == "amplitude":
+                raise Error("qubits is not given, but a shard's width does not decide it")
+            qubits = register_size(method, qubits, width)
+            features, span = _abi.ENCODER_SHARDS, _span(shard, qubits)
+            count = span[1]
 
         out_dtype = 0 if dtype is None else dtype_code("dtype", dtype)
         if out is not None:
-            axes = "(rows, 2**qubits)" if rank == 2 else "(2**qubits,)"
-            states = call.view("out", out, (rank,), axes, written=True)
+            states = view_rows(call, "out", out, batch, "amplitudes", written=True)
             out_dtype = out_dtype or states.dtype
-        most = (
-            () if bounds is None else plan_bounds(bounds, ("max_rows", "max_width"), (rows, width))
-        )
-        desc = (method_code, qubits, source.dtype, out_dtype, order, policy, 0, *most)
-        plan = call.context.plan(ENCODER, desc)
+        desc = (method_code, qubits, source.dtype, out_dtype, order, policy, features)
+        rest = (*bound_fields(bounds, rows, width), reps_field(reps), *pairing_fields(pairs))
+        plan = call.context.plan(ENCODER, desc + rest)
 
-        out_dtype = plan.info.output_dtype
         if out is None:
-            out, states = call.allocate("out", (rows, 1 << qubits)[-rank:], out_dtype)
-        packed_norms = b""
+            out, states = call.allocate("out", (*batch, count), plan.info.output_dtype)
+        packed_norms = packed_squares = b""
         if return_norms:
-            norms, norms_view = call.allocate("norms", (rows,), _abi.DTYPE["float64"])
+            norms, norms_view = call.allocate("norms", (rows,), _FLOAT64)
             packed_norms = norms_view.packed()
-        fields = (present, source.packed(), _as_rows(states).packed(), packed_norms, *scalars)
+        if total_squares is not None:
+            squares = view_rows(call, "total_squares", total_squares, batch, "3")
+            packed_squares = squares.packed()
+        fields = (
+            *(present, source.packed(), as_rows(states).packed(), packed_norms),
+            *(scale, offset, alpha, real("pad_with", pad_with), *span, b"", packed_squares),
+        )
         call.run(plan, fields, workspace, report, check, may_fail=bad_rows == "nan")
     if return_norms:
-        return out, norms if rank == 2 else norms[0]
+        return out, norms if batch else norms[0]
     return out
 
 
-def _as_rows(view: View) -> View:
-    """Turns the view of a vector into that of one row."""
-    if len(view.shape) == 1:
-        view.shape, view.strides = (1, *view.shape), (0, *view.strides)
-    return view
+def sum_squares(
+    x: Any,
+    qubits: int,
+    *,
+    shard: tuple[int, int],
+    out: Any = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    pad_with: float = 0.0,
+    bounds: Bounds = None,
+    stream: Any = None,
+    workspace: Any = None,
+    **unknown: NoReturn,
+) -> Any:
+    """One shard's part of each row's squared norm, as (rows, 3) in float64. It does not wait.
+
+    `x` holds the shard's own columns, which are none if it lies in the padding. Add the results up
+    over the shards, and give the sum to `encode` as `total_squares`, with the same options.
+    """
+    if unknown:
+        refuse_options("sum_squares", unknown)
+    qubits = whole("qubits", qubits, 1, MAX_QUBITS)
+    span = _span(shard, qubits)
+    present, *scalars = *scalar_fields(scale, offset, None), real("pad_with", pad_with)
+    with Call(stream, x, out) as call:
+        source, batch = read_rows(call, "x", x)
+        desc = (_abi.METHOD["amplitude"], qubits, source.dtype, 0, 0, 0, _abi.ENCODER_SHARDS)
+        plan = call.context.plan(ENCODER, desc + bound_fields(bounds, *source.shape))
+        if out is None:
+            out, squares = call.allocate("out", (*batch, 3), _FLOAT64)
+        else:
+            squares = view_rows(call, "out", out, batch, "3", written=True)
+        packed = as_rows(squares).packed()
+        call.run(
+            plan, (present, source.packed(), b"", b"", *scalars, *span, packed, b""), workspace
+        )
+    return out
+
+
+def _span(shard: Any, qubits: int) -> tuple[int, int]:
+    try:
+        first, count = shard
+    except (TypeError, ValueError):
+        raise Error(f"shard is {shard!r}, but must be (first, count)") from None
+    first = whole("shard's first", first, 0, 1 << qubits)
+    return first, whole("shard's count", count, 0, (1 << qubits) - first)

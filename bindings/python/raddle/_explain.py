@@ -75,7 +75,7 @@ def probe(
 
 
 def explain(function: Callable[..., object], /, *args: Any, **options: Any) -> Choice:
-    """What `encode`, `attention` or `merge_attention` would choose for these arguments.
+    """What an operation, such as `encode` or `attention`, would choose for these arguments.
 
     The call is checked and planned, and its results are allocated, but it does not run.
     """

@@ -77,7 +77,7 @@ def test_prototypes_match_the_header():
 
 
 def test_packed_arguments_fill_their_structs():
-    for layout in (_abi.EncoderArgs, _abi.AttentionArgs, _abi.MergerArgs):
+    for layout in (layout for name, layout in vars(_abi).items() if name.endswith("Args")):
         assert _abi.packer(layout).size == ctypes.sizeof(layout)
     tensor = _abi.Tensor.from_buffer_copy(_abi.PACK_TENSOR[2](64, 2, -3, 4, 2, 5, 6, -7, 8))
     assert (tensor.data, tensor.device_type, tensor.device_id, tensor.dtype) == (64, 2, -3, 4)
