@@ -4,16 +4,17 @@ use std::ptr;
 
 use half::{bf16, f16};
 
+use super::complex::Complex;
 use crate::dtype::DType;
 use crate::tensor::Tensor;
 
 /// A type that the CPU computes in.
-pub trait Real: Copy {
+pub trait Number: Copy {
     fn from_f32(value: f32) -> Self;
     fn from_f64(value: f64) -> Self;
 }
 
-impl Real for f32 {
+impl Number for f32 {
     fn from_f32(value: f32) -> Self {
         value
     }
@@ -23,7 +24,7 @@ impl Real for f32 {
     }
 }
 
-impl Real for f64 {
+impl Number for f64 {
     fn from_f32(value: f32) -> Self {
         value.into()
     }
@@ -33,7 +34,17 @@ impl Real for f64 {
     }
 }
 
-/// Real numbers at equal distances in host memory.
+impl Number for Complex {
+    fn from_f32(value: f32) -> Self {
+        Self::real(value.into())
+    }
+
+    fn from_f64(value: f64) -> Self {
+        Self::real(value)
+    }
+}
+
+/// Numbers at equal distances in host memory.
 #[derive(Clone, Copy)]
 pub struct Run {
     address: usize,
@@ -43,7 +54,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// The elements from `index` on along the last axis; of complex ones, the real parts.
+    /// The elements from `index` on along the last axis.
     pub fn at<const RANK: usize>(tensor: &Tensor, index: [i64; RANK]) -> Self {
         let size = tensor.dtype.size() as i64;
         let offset: i64 =
@@ -51,7 +62,7 @@ impl Run {
         Self {
             address: tensor.address.wrapping_add_signed((offset * size) as isize),
             step: (tensor.strides()[RANK - 1] * size) as isize,
-            dtype: tensor.dtype.part(),
+            dtype: tensor.dtype,
         }
     }
 
@@ -60,14 +71,11 @@ impl Run {
         Self { address, step: 4, dtype: DType::F32 }
     }
 
-    /// The imaginary parts that go with a run of real parts.
-    pub fn imaginary(self) -> Self {
-        Self { address: self.address + self.dtype.size() as usize, ..self }
-    }
-
+    /// Of complex elements it reads the real parts.
+    ///
     /// # Safety
     /// The run holds at least `values.len()` elements, aligned and readable.
-    pub unsafe fn read<R: Real>(self, values: &mut [R]) {
+    pub unsafe fn read<R: Number>(self, values: &mut [R]) {
         // SAFETY: each arm reads the run as its own type, within what the caller vouches for.
         unsafe {
             match self.dtype {
@@ -87,6 +95,21 @@ impl Run {
         }
     }
 
+    /// # Safety
+    /// As for `read`.
+    pub unsafe fn read_complex(self, values: &mut [Complex]) {
+        // SAFETY: each arm reads the run as its own type, within what the caller vouches for.
+        unsafe {
+            match self.dtype {
+                DType::C64 => {
+                    self.gather(values, |[re, im]: [f32; 2]| Complex::new(re.into(), im.into()))
+                }
+                DType::C128 => self.gather(values, |[re, im]: [f64; 2]| Complex::new(re, im)),
+                _ => self.read(values),
+            }
+        }
+    }
+
     /// The run's first element.
     ///
     /// # Safety
@@ -99,8 +122,8 @@ impl Run {
     }
 
     /// # Safety
-    /// The run is of a floating-point type, and has room for every value, aligned and not in use
-    /// by another thread.
+    /// The run is of a real floating-point type, and has room for every value, aligned and not in
+    /// use by another thread.
     pub unsafe fn write(self, values: impl IntoIterator<Item = f64>) {
         let values = values.into_iter();
         // SAFETY: each arm writes the run as its own type, within what the caller vouches for.
@@ -111,6 +134,22 @@ impl Run {
                 DType::F32 => self.scatter(values.map(|value| value as f32)),
                 DType::F64 => self.scatter(values),
                 other => unreachable!("no operation writes {other}"),
+            }
+        }
+    }
+
+    /// A run of a real type gets the real parts.
+    ///
+    /// # Safety
+    /// As for `write`, but the type may be complex.
+    pub unsafe fn write_complex(self, values: &[Complex]) {
+        let values = values.iter();
+        // SAFETY: each arm writes the run as its own type, within what the caller vouches for.
+        unsafe {
+            match self.dtype {
+                DType::C64 => self.scatter(values.map(|value| [value.re as f32, value.im as f32])),
+                DType::C128 => self.scatter(values.map(|value| [value.re, value.im])),
+                _ => self.write(values.map(|value| value.re)),
             }
         }
     }

@@ -1,13 +1,22 @@
 //! The CPU back end. A run has finished when it returns, and its bits do not depend on the number
 //! of threads.
 
-mod amplitude;
 mod attention;
+mod blocks;
+mod compare;
+mod complex;
 mod element;
+mod encode;
+mod gram;
 mod merge;
+mod overlap;
 mod partial;
+mod qubit;
 mod report;
+mod rows;
+mod squares;
 mod threads;
+mod vjp;
 
 use std::ptr;
 use std::time::Instant;

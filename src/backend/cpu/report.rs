@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::backend::device::Loan;
+use crate::ops::encode::BadRows;
 use crate::ops::report::{Reason, next_detail};
 
 #[derive(Clone, Copy)]
@@ -35,8 +36,11 @@ impl Reporter<'_> {
         bad_rows.fetch_add(1, SeqCst);
     }
 
-    pub fn replaced_row(self) {
-        if let Some([_, replaced_rows, ..]) = self.words {
+    /// Reports a row that has no state, or only counts it if `policy` replaces it.
+    pub fn stateless_row(self, row: i64, reason: Reason, policy: BadRows) {
+        if policy == BadRows::Nan {
+            self.bad_row(row, reason);
+        } else if let Some([_, replaced_rows, ..]) = self.words {
             replaced_rows.fetch_add(1, SeqCst);
         }
     }

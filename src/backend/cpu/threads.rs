@@ -1,6 +1,7 @@
 //! A context's threads. They start with the first call that is large enough to need them.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -24,6 +25,10 @@ impl Threads {
         Self { count, owner: std::process::id(), pool: OnceLock::new() }
     }
 
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     /// Calls `task` with each index below `count`, each costing about `cost`. Calls may nest.
     pub fn for_each(&self, count: i64, cost: i64, task: impl Fn(i64) + Sync) {
         match self.pool_for(count as u64, cost as u64) {
@@ -37,15 +42,27 @@ impl Threads {
         }
     }
 
-    /// Sets each of `slots` to `task` of its index.
-    pub fn fill<T: Send>(&self, slots: &mut [T], cost: i64, task: impl Fn(i64) -> T + Sync) {
-        let set = |(index, slot): (usize, &mut T)| *slot = task(index as i64);
-        match self.pool_for(slots.len() as u64, cost as u64) {
-            Some((pool, batch)) => {
-                pool.install(|| slots.par_iter_mut().enumerate().with_min_len(batch).for_each(set));
-            }
-            None => slots.iter_mut().enumerate().for_each(set),
+    /// Merges the results of `task` for `indices`, which are not empty. The tree halves the range
+    /// at each level, whichever threads run it.
+    pub fn reduce<T: Send>(
+        &self,
+        indices: Range<i64>,
+        cost: i64,
+        task: &(dyn Fn(i64) -> T + Sync),
+        merge: &(impl Fn(T, T) -> T + Sync),
+    ) -> T {
+        let Range { start, end } = indices;
+        if end - start == 1 {
+            return task(start);
         }
+        let middle = start.midpoint(end);
+        let lower = || self.reduce(start..middle, cost, task, merge);
+        let upper = || self.reduce(middle..end, cost, task, merge);
+        let (lower, upper) = match self.pool_for((end - start) as u64, cost as u64) {
+            Some((pool, _)) => pool.join(lower, upper),
+            None => (lower(), upper()),
+        };
+        merge(lower, upper)
     }
 
     /// The pool, and the fewest tasks to hand a thread at once, if sharing the work pays.

@@ -1,0 +1,66 @@
+//! Encoding on the CPU, in f64. Each family writes a row's state, or says why it has none.
+
+mod amplitude;
+mod diagonal;
+mod hadamard;
+mod one_hot;
+mod product;
+mod quadratic;
+
+use std::sync::Arc;
+
+use super::Cpu;
+use super::complex::Complex;
+use super::report::Reporter;
+use super::rows::{Input, OutputRow};
+use crate::backend::device::{Executor, Loan};
+use crate::error::Result;
+use crate::ops::choice::{Choice, Kernel};
+use crate::ops::encode::{BadRows, Encode, EncodeArgs, Family};
+
+/// What a row costs before its first amplitude, for each qubit.
+const QUBIT_COST: i64 = 32;
+
+impl Executor<Encode> for Arc<Cpu> {
+    fn workspace_bytes(&self, _: &Encode) -> Result<u64> {
+        Ok(0)
+    }
+
+    fn choose(&self, _: &Encode, _: &EncodeArgs) -> Result<Choice> {
+        Ok(Choice::plain(Kernel::Cpu, 0))
+    }
+
+    unsafe fn run(&self, op: &Encode, args: &EncodeArgs, _: Choice, loan: Loan) -> Result<()> {
+        let (threads, span, scalars) = (&self.threads, op.span(args), &args.scalars);
+        // SAFETY: the caller vouches for the input and the report.
+        let (input, reporter) =
+            unsafe { (Input::new(&args.input).with(scalars), Reporter::new(loan)) };
+        let qubits = i64::from(op.qubits);
+        let cost = span.count * (2 + qubits * i64::from(op.transforms())) + qubits * QUBIT_COST;
+        threads.for_each(input.rows(), cost, |row| {
+            let values = input.row(row);
+            let Some(output) = &args.output else {
+                // SAFETY: the caller vouches for the tensors, and only this task has `row`.
+                return unsafe { amplitude::share_squares(threads, args, row, values) };
+            };
+            // SAFETY: the caller vouches for the output, whose rows hold the span, and only this
+            // task has `row`.
+            let state = &mut unsafe { OutputRow::new(threads, output, row, span, op.amplitudes()) };
+            let outcome = match op.method.family() {
+                // SAFETY: the caller vouches for the tensors, and only this task has `row`.
+                Family::Normalise => unsafe { amplitude::encode(args, row, values, state) },
+                Family::OneHot => one_hot::encode(op, values, state),
+                Family::Product => product::encode(op, scalars, values, state),
+                Family::Quadratic => quadratic::encode(op, scalars, values, state),
+            };
+            if let Err(reason) = outcome {
+                match op.bad_rows {
+                    BadRows::Nan => state.fill(|_, block| block.fill(Complex::NAN)),
+                    BadRows::GroundState => one_hot::write(0, state),
+                }
+                reporter.stateless_row(row, reason, op.bad_rows);
+            }
+        });
+        Ok(())
+    }
+}
