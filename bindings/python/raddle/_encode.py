@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from . import _abi
 from ._call import Call
-from ._context import Operation
+from ._context import Desc, Operation
 from ._errors import Error
 from ._methods import MAX_QUBITS, Pairs, pairing_fields, register_size, reps_field, scalar_fields
 from ._report import Report
@@ -63,24 +63,25 @@ def encode(
         rows, width = source.shape
         if shard is None:
             qubits = register_size(method, qubits, width)
-            features, span, count = 0, (0, 0), 1 << qubits
+            features, first, count, amplitudes = 0, 0, 0, 1 << qubits
         else:
             if qubits is None and method == "amplitude":
                 raise Error("qubits is not given, but a shard's width does not decide it")
             qubits = register_size(method, qubits, width)
-            features, span = _abi.ENCODER_SHARDS, _span(shard, qubits)
-            count = span[1]
+            first, count = _span(shard, qubits)
+            features, amplitudes = _abi.ENCODER_SHARDS, count
 
         out_dtype = 0 if dtype is None else dtype_code("dtype", dtype)
         if out is not None:
             states = view_rows(call, "out", out, batch, "amplitudes", written=True)
             out_dtype = out_dtype or states.dtype
-        desc = (method_code, qubits, source.dtype, out_dtype, order, policy, features)
-        rest = (*bound_fields(bounds, rows, width), reps_field(reps), *pairing_fields(pairs))
-        plan = call.context.plan(ENCODER, desc + rest)
+        desc: Desc = (method_code, qubits, source.dtype, out_dtype, order, policy, features)
+        if not (bounds is None and reps is None and isinstance(pairs, str) and pairs == "full"):
+            desc += (*bound_fields(bounds, rows, width), reps_field(reps), *pairing_fields(pairs))
+        plan = call.context.plan(ENCODER, desc)
 
         if out is None:
-            out, states = call.allocate("out", (*batch, count), plan.info.output_dtype)
+            out, states = call.allocate("out", (*batch, amplitudes), plan.info.output_dtype)
         packed_norms = packed_squares = b""
         if return_norms:
             norms, norms_view = call.allocate("norms", (rows,), _FLOAT64)
@@ -88,11 +89,9 @@ def encode(
         if total_squares is not None:
             squares = view_rows(call, "total_squares", total_squares, batch, "3")
             packed_squares = squares.packed()
-        fields = (
-            *(present, source.packed(), as_rows(states).packed(), packed_norms),
-            *(scale, offset, alpha, real("pad_with", pad_with), *span, b"", packed_squares),
-        )
-        call.run(plan, fields, workspace, report, check, may_fail=bad_rows == "nan")
+        head = (present, source.packed(), as_rows(states).packed(), packed_norms)
+        tail = (scale, offset, alpha, real("pad_with", pad_with), first, count, b"", packed_squares)
+        call.run(plan, head + tail, workspace, report, check, may_fail=bad_rows == "nan")
     if return_norms:
         return out, norms if batch else norms[0]
     return out
