@@ -11,6 +11,7 @@ from ._errors import Error
 from ._values import INT32_MAX, listed, real, whole
 
 MAX_QUBITS = 40
+WITHOUT_GRADIENT = ("basis", "basis-bits", "iqp", "iqp-embedding", "zz-feature-map")
 
 Pairs = str | Iterable[Iterable[int]]
 

@@ -41,3 +41,8 @@ def torch():
     # An earlier test's graph would spoil a capture if it were collected during it.
     gc.collect()
     return importlib.import_module("torch")
+
+
+@pytest.fixture
+def cupy():
+    return importlib.import_module("cupy")

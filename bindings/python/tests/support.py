@@ -74,6 +74,13 @@ def random(*shape, dtype="float32", seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
 
 
+def random_states(rows, width, dtype="complex128", seed=0):
+    states = random(rows, width, dtype="float64", seed=2 * seed)
+    if "complex" in dtype:
+        states = states + 1j * random(rows, width, dtype="float64", seed=2 * seed + 1)
+    return (states / np.linalg.norm(states, axis=1, keepdims=True)).astype(dtype)
+
+
 def random_qkv(batch=2, q_len=4, kv_len=300, heads=8, kv_heads=2, d=64, dtype="float32", seed=0):
     shapes = [(batch, q_len, heads, d)] + [(batch, kv_len, kv_heads, d)] * 2
     return [random(*shape, dtype=dtype, seed=3 * seed + i) for i, shape in enumerate(shapes)]
@@ -120,10 +127,20 @@ def reference_attention(
     return out, lse
 
 
-def assert_states(states, x, **options):
+def assert_same_states(states, expected, reps=None):
+    """Amplitude by amplitude, global phase included, within the error promised for each repeat."""
     states = np.asarray(states)
-    error = relative_error(states, reference_states(x, **options), axis=-1)
-    assert error <= STATE_ERROR[states.dtype.name]
+    error = relative_error(states, np.asarray(expected), axis=-1)
+    assert error <= STATE_ERROR[states.dtype.name] * (reps or 1)
+
+
+def assert_states(states, x, **options):
+    assert_same_states(states, reference_states(x, **options))
+
+
+def assert_gram(matrix, a, b):
+    expected = abs(widen(a).conj() @ widen(b).T) ** 2
+    np.testing.assert_allclose(matrix, expected, 0, 2 * STATE_ERROR[matrix.dtype.name])
 
 
 def assert_lse(lse, expected):

@@ -15,6 +15,8 @@ Q, K, V = random_qkv(kv_len=8)
 UNEVEN = np.zeros(4, [("value", "f4"), ("flag", "u1")])["value"]
 READ_ONLY = np.frombuffer(bytes(96), "complex64").reshape(3, 4)
 SWAPPED = np.zeros((3, 4), np.dtype("complex64").newbyteorder())
+ZZ = dict(method="zz-feature-map")
+STATES = X.astype("complex64")
 
 BAD_ENCODINGS = {
     "method is 'amp'": dict(method="amp"),
@@ -51,6 +53,51 @@ BAD_ENCODINGS = {
     "must be dense": dict(workspace=np.zeros(64, "uint8")[::2]),
     "bounds is": dict(bounds=dict(max_batch=3)),
     "max_rows is 2": dict(bounds=dict(max_rows=2)),
+    "an index does not decide it": dict(x=[1, 2], method="basis"),
+    "basis encoding is one index": dict(method="basis", qubits=3),
+    "a row of angle encoding holds 5": dict(method="angle", qubits=5),
+    "a row of iqp encoding holds 6": dict(method="iqp"),
+    "width is 64, which for angle encoding takes 64 qubits": dict(x=np.ones(64), method="angle"),
+    "phase encoding makes complex states": dict(method="phase", dtype="float32"),
+    "reps is given, but amplitude": dict(reps=2),
+    "alpha is given, but angle": dict(method="angle", alpha=1),
+    "pairs is given, but iqp-z": dict(method="iqp-z", pairs=[]),
+    "pad_with is given, but phase": dict(method="phase", pad_with=1),
+    "norms is given, but angle": dict(method="angle", return_norms=True),
+    "reps is 0": ZZ | dict(reps=0),
+    "reps is 1025": ZZ | dict(reps=1025),
+    "alpha is inf": ZZ | dict(alpha=float("inf")),
+    "pairs is 'ring'": ZZ | dict(pairs="ring"),
+    "pairs must be": ZZ | dict(pairs=[0, 1]),
+    "list of pairs": ZZ | dict(pairs=[(0, 1, 2)]),
+    "pairs of qubits": ZZ | dict(pairs=[(0, 2**32 + 1)]),
+    r"like \[\(0, 2\)\]": ZZ | dict(pairs=[(0, 1.5)]),
+    r"pairs\[1\] is \(0, 4\)": ZZ | dict(pairs=[(0, 1), (0, 4)]),
+    r"pairs\[0\] is \(2, 2\)": ZZ | dict(pairs=[(2, 2)]),
+    "shard is 3": dict(qubits=3, shard=3),
+    "shard's first is -1": dict(qubits=3, shard=(-1, 4)),
+    "shard's count is 5, but must be at most 4": dict(qubits=3, shard=(4, 5)),
+    "a shard's width does not decide it": dict(shard=(0, 4)),
+    "total_squares is absent": dict(qubits=3, shard=(0, 4)),
+    "total_squares is given": dict(total_squares=np.ones((3, 3))),
+}
+
+BAD_CALLS = {
+    "sum_squares has no option": lambda: raddle.sum_squares(X, 3, shard=(0, 4), check=True),
+    "the shard's own values": lambda: raddle.sum_squares(X, 3, shard=(0, 2)),
+    "encode_vjp has no option": lambda: raddle.encode_vjp(X, STATES, shard=(0, 4)),
+    "grad_states has shape": lambda: raddle.encode_vjp(X, STATES[:2]),
+    "grad_states is complex64": lambda: raddle.encode_vjp(X, STATES, dtype="complex128"),
+    "fidelity has no option": lambda: raddle.fidelity(X, X, check=True),
+    "trace_distance has no option": lambda: raddle.trace_distance(X, X, check=True),
+    "a has 3 rows and b has 2": lambda: raddle.fidelity(X, X[:2]),
+    r"b has shape \[3, 2\]": lambda: raddle.fidelity(X, X[:, :2]),
+    "output is float32": lambda: raddle.fidelity(X, X, out=np.zeros(3, "float32")),
+    "gram has no option": lambda: raddle.gram(X, check=True),
+    r"a has shape \(4,\)": lambda: raddle.gram(X[0]),
+    "b is complex64": lambda: raddle.gram(X, STATES),
+    "apply only with a method": lambda: raddle.gram(X, scale=2),
+    "reps is given, but angle": lambda: raddle.gram(X, method="angle", reps=2),
 }
 
 BAD_ATTENTIONS = {
@@ -84,6 +131,12 @@ def test_a_bad_encoding_is_refused(message):
         raddle.encode(**{"x": X} | BAD_ENCODINGS[message])
 
 
+@pytest.mark.parametrize("message", BAD_CALLS)
+def test_a_bad_call_on_states_is_refused(message):
+    with refused(message):
+        BAD_CALLS[message]()
+
+
 @pytest.mark.parametrize("message", BAD_ATTENTIONS)
 def test_a_bad_attention_is_refused(message):
     with refused(message):
@@ -97,6 +150,10 @@ def test_a_bad_attention_is_refused(message):
         ("output_dtype is int8", lambda: raddle.encode(X, dtype="int8")),
         ("x is .U1", lambda: raddle.encode(["a"])),
         ("bool", lambda: raddle.encode(X > 0)),
+        ("takes real numbers", lambda: raddle.encode(STATES, "angle")),
+        ("Hadamard transform", lambda: raddle.encode(X, **ZZ, shard=(0, 4))),
+        ("a_dtype is int64", lambda: raddle.fidelity([1, 0], [0, 1])),
+        ("encode them first", lambda: raddle.gram(X, **ZZ)),
         ("float64", lambda: raddle.attention(*random_qkv(dtype="float64"))),
         ("q is float8_e4m3fn", lambda: raddle.attention(Q.astype(ml_dtypes.float8_e4m3fn), K, V)),
         ("splits is 1025", lambda: raddle.attention(Q, K, V, splits=1025)),
@@ -128,6 +185,10 @@ def test_parts_that_do_not_pair_up_are_refused():
 def test_what_memory_cannot_hold_gives_its_size():
     with refused(f"{8 << 40} bytes", Status.OUT_OF_MEMORY):
         raddle.encode(X, qubits=40)
+    with refused(f"one complex128 state takes {16 << 40} bytes", Status.OUT_OF_MEMORY):
+        raddle.encode(np.ones(40), **ZZ)
+    with refused(f"{4 << 48} bytes", Status.OUT_OF_MEMORY):
+        raddle.gram(np.broadcast_to(X[0], (2**24, 4)))
     with refused(f"{8 << 50} bytes", Status.OUT_OF_MEMORY):
         raddle.encode(np.broadcast_to(X[0], (2**30, 4)), qubits=20)
 

@@ -23,11 +23,6 @@ X = random(8, 1000)
 QKV = random_qkv(kv_len=1024, dtype="float16")
 
 
-@pytest.fixture
-def cupy():
-    return importlib.import_module("cupy")
-
-
 def test_cupy_arrays_of_any_strides_give_cupy_arrays(cupy):
     states, norms = raddle.encode(cupy.asarray(X)[::-1, ::-3], return_norms=True)
     assert isinstance(states, cupy.ndarray) and isinstance(norms, cupy.ndarray)
