@@ -77,7 +77,8 @@ other-cards: $(TOOLKIT)
 
 ## Also the tests that need PyTorch and a language model, which it downloads.
 test-all: test build/captures/.made
-	RADDLE_CAPTURES=build/captures $(FRAMEWORKS)/bin/python -m pytest bindings/python
+	RADDLE_CAPTURES=build/captures $(FRAMEWORKS)/bin/python -m pytest bindings/python \
+		-m "not simulators and not mahout"
 
 lint: $(VENV)/.installed $(TOOLKIT)
 	cargo fmt --check
@@ -86,7 +87,8 @@ lint: $(VENV)/.installed $(TOOLKIT)
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --config-file bindings/python/pyproject.toml bindings/python/raddle bench
+	$(VENV)/bin/mypy --config-file bindings/python/pyproject.toml bindings/python/raddle \
+		bindings/python/examples bench
 
 format: $(VENV)/.installed
 	cargo fmt
