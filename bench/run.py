@@ -17,6 +17,8 @@ import amplitude
 import bounds
 import chooser
 import decode
+import gram
+import methods
 import prefill
 from case import Measurement, Row
 from timing import Contender, race
@@ -24,6 +26,8 @@ from timing import Contender, race
 HERE = Path(__file__).parent
 TABLES: dict[str, Callable[[], Iterator[Measurement]]] = {
     "amplitude": amplitude.cases,
+    "methods": methods.cases,
+    "gram": gram.cases,
     "decode": decode.cases,
     "decode-other": decode.other_cases,
     "bounds": bounds.cases,

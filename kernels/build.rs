@@ -14,8 +14,13 @@ use crate::{CudaBuild, setting};
 const OLDEST_TOOLKIT: u32 = 13;
 const DEFAULT_ARCHS: &str = "sm_80,sm_90a";
 /// Rust files whose `repr(C)` types and constants the kernels share.
-const SHARED_SOURCES: [&str; 3] =
-    ["src/backend/gpu/params.rs", "src/ops/attention/mask.rs", "src/ops/report.rs"];
+const SHARED_SOURCES: [&str; 5] = [
+    "src/backend/gpu/params/mod.rs",
+    "src/ops/attention/mask.rs",
+    "src/ops/encode/method.rs",
+    "src/ops/encode/shard.rs",
+    "src/ops/report.rs",
+];
 
 /// A target such as `sm_90a`.
 struct Arch {
@@ -42,6 +47,7 @@ pub fn build(archs: Option<&str>, out_dir: &Path) -> Result<CudaBuild, String> {
         return Ok(CudaBuild::default());
     };
     println!("cargo::rerun-if-changed=kernels");
+    println!("cargo::rerun-if-changed=src/backend/gpu/params");
     write_params_header(&out_dir.join("params.h"))?;
     let host = cc::Build::new().cpp(true).cargo_metadata(false).try_get_compiler();
     let compiler = Compiler {
@@ -114,9 +120,13 @@ fn write_params_header(path: &Path) -> Result<(), String> {
     config.layout.aligned_n = Some("alignas".into());
     let roots = [
         "AmplitudeParams",
+        "GramParams",
         "HopperParams",
         "MergePartsParams",
         "MergePartialsParams",
+        "OverlapParams",
+        "ProductVjpParams",
+        "QuadraticParams",
         "Reason",
         "ReportWords",
         "RowProgress",

@@ -29,6 +29,13 @@ RADDLE_DEVICE void copy_async_streaming(uint32_t to, const void *from, bool vali
       : "memory");
 }
 
+// As `copy_async`, for 8 bytes.
+RADDLE_DEVICE void copy_word_async(uint32_t to, const void *from, bool valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from),
+               "r"(valid ? 8 : 0)
+               : "memory");
+}
+
 RADDLE_DEVICE void prefetch_line(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
@@ -48,6 +55,10 @@ RADDLE_DEVICE uint4 load_vector(uint32_t address) {
                : "r"(address)
                : "memory");
   return vector;
+}
+
+RADDLE_DEVICE void store_pair(uint32_t address, uint32_t halves) {
+  asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(halves) : "memory");
 }
 
 // Four 8 x 8 tiles. Lane l names row l % 8 of tile l / 8.
@@ -95,5 +106,24 @@ RADDLE_DEVICE void multiply_add(float (&sums)[4], uint4 a, uint32_t b0, uint32_t
 RADDLE_MMA_TYPE(Half, "f16")
 RADDLE_MMA_TYPE(BFloat16, "bf16")
 #undef RADDLE_MMA_TYPE
+
+// sums (16 x 8) += a (16 x 4) * b (4 x 8). Lane l has term l % 4: of a's rows l / 4 and the one 8
+// below it, and of b's column l / 4.
+RADDLE_DEVICE void multiply_add(double (&sums)[4], double upper, double lower, double b) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6},"
+      " {%0, %1, %2, %3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(upper), "d"(lower), "d"(b));
+#else
+#pragma unroll
+  for (int i = 0; i < 4; i += 2) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(sums[i]), "+d"(sums[i + 1])
+                 : "d"(i == 0 ? upper : lower), "d"(b));
+  }
+#endif
+}
 
 }  // namespace raddle

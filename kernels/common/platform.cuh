@@ -39,6 +39,11 @@ RADDLE_DEVICE float fast_exp2(float x) {
   return result;
 }
 
+// For an angle within half a turn of 0, each to about 2^-21.
+RADDLE_DEVICE void fast_sincos(float angle, float &sine, float &cosine) {
+  __sincosf(angle, &sine, &cosine);
+}
+
 // Data that this launch will not touch again, and that the cache should drop first.
 template <typename T>
 RADDLE_DEVICE T load_last_use(const T *address) {

@@ -7,9 +7,8 @@
 
 #include <type_traits>
 
-#include "common/report.cuh"
-#include "common/view.cuh"
-#include "encode/squares.cuh"
+#include "encode/matrix.cuh"
+#include "encode/norms.cuh"
 
 namespace raddle {
 
@@ -55,24 +54,23 @@ struct Slice {
 
   // Writes the slice's part of the state. The row's first thread also writes what is said of it.
   RADDLE_DEVICE void finish(Squares<Real> total) {
-    const bool good = total.sum > 0 && isfinite(total.sum);
     Real imaginary = 0;
-    if (good) {
+    if (total.is_norm()) {
       const Real shrink = power_of_two<Real>(-total.exponent), inverse = 1 / sqrt(total.sum);
 #pragma unroll
       for (Real &value : values) value = value * shrink * inverse;
     } else {
-      imaginary = p.ground_state ? 0 : Real(NAN);
+      imaginary = substitute<Real>(p.bad_rows, false).im;
 #pragma unroll
       for (Real &value : values) value = imaginary;
-      if (p.ground_state && first == 0) values[0] = 1;
+      values[0] = substitute<Real>(p.bad_rows, first == 0).re;
     }
     if (sizeof(Real) == 4 || p.output_type == Element::F32) {
       store<float>(imaginary);
     } else {
       store<Real>(imaginary);
     }
-    if (first == 0) describe_row(total, good);
+    if (first == 0) describe_row(p.norms, p.bad_rows, row, total);
   }
 
  private:
@@ -96,41 +94,14 @@ struct Slice {
 
   // Kernels that compute in f32 are never given 8-byte elements.
   RADDLE_DEVICE void load_elements(int given) {
-    switch (p.input_type) {
-      case Element::I8:
-        return gather<int8_t>(given);
-      case Element::I16:
-        return gather<int16_t>(given);
-      case Element::I32:
-        return gather<int32_t>(given);
-      case Element::I64:
-        return gather<int64_t>(given);
-      case Element::U8:
-        return gather<uint8_t>(given);
-      case Element::U16:
-        return gather<uint16_t>(given);
-      case Element::U32:
-        return gather<uint32_t>(given);
-      case Element::U64:
-        return gather<uint64_t>(given);
-      case Element::F16:
-        return gather<Half, float>(given);
-      case Element::BF16:
-        return gather<BFloat16, float>(given);
-      case Element::F32:
-        return gather<float>(given);
-      default:
-        return gather<double>(given);
-    }
-  }
-
-  template <typename T, typename Via = T>
-  RADDLE_DEVICE void gather(int given) {
-    if constexpr (sizeof(T) <= sizeof(Real)) {
-      walk<const T>(p.input, [&](int i, const T *element) {
-        values[i] = distance(i) < given ? Real(Via(*element)) : 0;
-      });
-    }
+    with_type(p.input_type, [&](auto type) {
+      using T = decltype(type);
+      if constexpr (sizeof(T) <= sizeof(Real)) {
+        walk<const T>(p.input, [&](int i, const T *element) {
+          values[i] = distance(i) < given ? Real(native(*element)) : 0;
+        });
+      }
+    });
   }
 
   // Calls `visit` with each value's number and its place in `view`, whatever the strides. Where a
@@ -150,11 +121,10 @@ struct Slice {
     }
   }
 
-  // Rounded twice, as the CPU and NumPy do, so that all agree on which rows cancel to zero.
   RADDLE_DEVICE void apply_affine() {
 #pragma unroll
     for (int i = 0; i < kReals; ++i) {
-      values[i] = __dadd_rn(__dmul_rn(values[i], p.scale), is_imaginary(i) ? 0.0 : p.offset);
+      values[i] = scaled_and_offset(values[i], p.scale, is_imaginary(i) ? 0.0 : p.offset);
     }
   }
 
@@ -192,24 +162,6 @@ struct Slice {
       memcpy(&bits, numbers, kBytes);
 
       store_streaming(reinterpret_cast<Bits *>(target + unit * step * kParts), bits);
-    }
-  }
-
-  RADDLE_DEVICE void describe_row(Squares<Real> total, bool good) const {
-    if (p.norms.address != 0) {
-      const double root = isfinite(total.sum) ? sqrt(total.sum) : Real(NAN);
-      const double norm = root * power_of_two<double>(total.exponent);
-      if (p.norms_type == Element::F32) {
-        *at<float>(p.norms, row) = float(norm);
-      } else {
-        *at<double>(p.norms, row) = norm;
-      }
-    }
-    if (good) return;
-    if (p.ground_state) {
-      report_replaced_row(p.reporter);
-    } else {
-      report_bad_row(p.reporter, row, total.sum == 0 ? Reason::ZeroNorm : Reason::NotFinite);
     }
   }
 };

@@ -29,8 +29,9 @@ struct Squares {
 
   static RADDLE_DEVICE Squares zero() { return {0, -kMaxExponent<Real>}; }
 
+  // The exponent of the largest value.
   template <int kCount>
-  static RADDLE_DEVICE Squares of(const Real (&values)[kCount]) {
+  static RADDLE_DEVICE int exponent_of(const Real (&values)[kCount]) {
     // A double's high word, read as an integer, orders magnitudes closely enough.
     int biased;
     if constexpr (sizeof(Real) == 4) {
@@ -45,12 +46,24 @@ struct Squares {
       biased = largest >> 20;
     }
     constexpr int kLimit = kMaxExponent<Real>;
-    const int exponent = min(max(biased - kLimit - 1, -kLimit), kLimit);
+    return min(max(biased - kLimit - 1, -kLimit), kLimit);
+  }
+
+  template <int kCount>
+  static RADDLE_DEVICE Squares of(const Real (&values)[kCount]) {
+    const int exponent = exponent_of(values);
     const Real shrink = power_of_two<Real>(-exponent);
     Real sums[2] = {0, 0};
 #pragma unroll
     for (int i = 0; i < kCount; ++i) sums[i % 2] += (values[i] * shrink) * (values[i] * shrink);
     return {sums[0] + sums[1], exponent};
+  }
+
+  // Whether a row with this sum has a state.
+  RADDLE_DEVICE bool is_norm() const { return sum > 0 && isfinite(sum); }
+
+  RADDLE_DEVICE Squares of_lane(int mask) const {
+    return {shuffle_xor(sum, mask), shuffle_xor(exponent, mask)};
   }
 
   RADDLE_DEVICE Real sum_at(int larger_exponent) const {
@@ -65,17 +78,15 @@ struct Squares {
 };
 
 // The sum over each aligned run of `lanes` lanes, a power of two up to the wave, in all of them.
-template <typename Real>
-RADDLE_DEVICE Squares<Real> sum_over_lanes(Squares<Real> own, int lanes) {
-  for (int mask = 1; mask < lanes; mask *= 2) {
-    own = own.plus({shuffle_xor(own.sum, mask), shuffle_xor(own.exponent, mask)});
-  }
+template <typename Sum>
+RADDLE_DEVICE Sum sum_over_lanes(Sum own, int lanes) {
+  for (int mask = 1; mask < lanes; mask *= 2) own = own.plus(own.of_lane(mask));
   return own;
 }
 
 // The same for runs of up to the whole block. Calls on one `waves` need a barrier between them.
-template <typename Real>
-RADDLE_DEVICE Squares<Real> sum_over_threads(Squares<Real> own, int threads, Squares<Real> *waves) {
+template <typename Sum>
+RADDLE_DEVICE Sum sum_over_threads(Sum own, int threads, Sum *waves) {
   own = sum_over_lanes(own, min(threads, kWave));
   if (threads <= kWave) return own;
   const int wave = threadIdx.x / kWave, lane = threadIdx.x % kWave, count = threads / kWave;

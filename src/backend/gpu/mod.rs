@@ -3,8 +3,14 @@
 mod amplitude;
 mod attention;
 mod driver;
+mod gram;
 mod merge;
+mod overlap;
 mod params;
+mod pieces;
+mod product_vjp;
+mod quadratic;
+mod tiled;
 
 use std::ptr;
 use std::sync::Arc;
@@ -14,9 +20,18 @@ pub use self::attention::AttentionKernels;
 pub use self::driver::Tier;
 use self::driver::cuda::{self, Cuda};
 use self::driver::{Block, Card, Driver, Function, Launch, Survey};
+use self::gram::GramKernels;
 pub use self::merge::MergeKernels;
-use super::device::{Device, DeviceInfo, Stream};
+use self::overlap::OverlapKernels;
+use self::product_vjp::ProductVjpKernel;
+use self::quadratic::QuadraticKernel;
+use self::tiled::TiledKernel;
+use super::device::{Device, DeviceInfo, Executor, Stream};
 use crate::error::{Result, ensure};
+use crate::ops::compare::Compare;
+use crate::ops::encode::{Encode, Family};
+use crate::ops::gram::Gram;
+use crate::ops::vjp::Vjp;
 use crate::tensor::Vendor;
 
 pub fn is_built_in(vendor: Vendor) -> bool {
@@ -72,24 +87,28 @@ impl Gpu {
         self.card.tier
     }
 
-    pub fn encoder(
-        &self,
-        op: &crate::ops::encode::Encode,
-    ) -> Result<Box<dyn super::device::Executor<crate::ops::encode::Encode>>> {
-        ensure!(Unsupported: op.method == crate::ops::encode::Method::Amplitude && !op.sharded, "not built yet");
-        Ok(Box::new(AmplitudeKernels::load(self)?))
+    pub fn encoder(&self, op: &Encode) -> Result<Box<dyn Executor<Encode>>> {
+        Ok(match op.method.family() {
+            Family::Normalise if op.sharded => Box::new(OverlapKernels::load(self)?),
+            Family::Normalise => Box::new(AmplitudeKernels::load(self)?),
+            Family::OneHot | Family::Product => Box::new(TiledKernel::load(self, op)?),
+            Family::Quadratic => Box::new(QuadraticKernel::load(self, op)?),
+        })
     }
 
-    pub fn vjp<T>(&self, _: &crate::ops::vjp::Vjp) -> Result<T> {
-        self.comparer()
+    pub fn vjp(&self, op: &Vjp) -> Result<Box<dyn Executor<Vjp>>> {
+        Ok(match op.0.method.family() {
+            Family::Normalise => Box::new(OverlapKernels::load(self)?),
+            _ => Box::new(ProductVjpKernel::load(self)?),
+        })
     }
 
-    pub fn gram<T>(&self, _: &crate::ops::gram::Gram) -> Result<T> {
-        self.comparer()
+    pub fn comparer(&self) -> Result<Box<dyn Executor<Compare>>> {
+        Ok(Box::new(OverlapKernels::load(self)?))
     }
 
-    pub fn comparer<T>(&self) -> Result<T> {
-        Err(crate::error::Error::Unsupported("not built yet".into()))
+    pub fn gram(&self, op: &Gram) -> Result<Box<dyn Executor<Gram>>> {
+        Ok(Box::new(GramKernels::load(self, op)?))
     }
 
     /// The largest cluster that `function` may run in; 1 below the Hopper tier.
@@ -118,4 +137,8 @@ impl Gpu {
         // SAFETY: the caller vouches for the argument.
         unsafe { self.driver.launch(function, launch, ptr::from_ref(params).cast(), stream) }
     }
+}
+
+fn knob(name: &str, usual: u32) -> u32 {
+    std::env::var(format!("KNOB_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(usual)
 }

@@ -46,6 +46,10 @@ impl Pairs {
         Ok(Self(counts))
     }
 
+    pub fn counts(&self) -> &[u16] {
+        &self.0
+    }
+
     /// `j` is below `k`.
     pub fn count(&self, j: u32, k: u32) -> u16 {
         self.0[place(j, k)]

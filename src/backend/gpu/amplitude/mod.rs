@@ -5,12 +5,12 @@ mod chooser;
 use self::chooser::{Layout, Limits, RESIDENT_UNITS};
 use super::Gpu;
 use super::driver::{Block, Function, Launch};
-use super::params::{AMPLITUDE_MAX_THREADS, AMPLITUDE_UNIT_BYTES, AmplitudeParams, Reporter};
+use super::params::{AMPLITUDE_MAX_THREADS, AMPLITUDE_UNIT_BYTES, AmplitudeParams, BadRowPolicy};
 use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::choice::{Choice, Kernel};
-use crate::ops::encode::{BadRows, Encode, EncodeArgs};
+use crate::ops::encode::{Encode, EncodeArgs};
 
 /// The types that kernels compute in.
 const REALS: [DType; 2] = [DType::F32, DType::F64];
@@ -99,7 +99,7 @@ fn params(
         input: (&args.input).into(),
         output: (&args.output).into(),
         norms: (&args.norms).into(),
-        reporter: Reporter { address: loan.report as u64, tag: loan.tag },
+        bad_rows: BadRowPolicy::new(op.bad_rows, loan),
         first_row: 0,
         end_row: 0,
         given_reals: args.input.shape()[1] << u32::from(complex_input),
@@ -108,11 +108,9 @@ fn params(
         pad_with: args.scalars.pad_with,
         input_type: op.input_dtype.into(),
         output_type: op.output_dtype.into(),
-        norms_type: args.norms.map_or(DType::F64, |norms| norms.dtype).into(),
         complex_input,
         complex_output,
         affine: args.scalars.affine().is_some(),
-        ground_state: op.bad_rows == BadRows::GroundState,
         unit_input: op.input_dtype.part() == real
             && args.input.has_aligned_rows(AMPLITUDE_UNIT_BYTES.into()),
         unit_output: args.output.is_some_and(|output| output.has_aligned_rows(unit_output_bytes)),
