@@ -50,13 +50,13 @@ static void print_outcome(const char *function, raddle_status status) {
   }
 
 // Probes all of an operation's calls. Its description and arguments are in scope.
-#define PROBE_OPERATION(plan, one_call)                             \
+#define PROBE_OPERATION(plan, desc, one_call)                       \
   raddle_##plan *plan, *another = NULL;                             \
   SIZED(plan##_info);                                               \
   SIZED(choice);                                                    \
-  OK(raddle_##plan##_create, context, &plan##_desc, &plan);         \
-  PROBE(plan##_desc, raddle_##plan##_create, context, it, &another) \
-  PROBE(plan##_desc, one_call, context, it, &plan##_args, NULL)     \
+  OK(raddle_##plan##_create, context, &desc, &plan);                \
+  PROBE(desc, raddle_##plan##_create, context, it, &another)        \
+  PROBE(desc, one_call, context, it, &plan##_args, NULL)            \
   PROBE(plan##_info, raddle_##plan##_get_info, plan, it)            \
   PROBE(plan##_args, raddle_##plan##_get_choice, plan, it, &choice) \
   PROBE(plan##_args, raddle_##plan##_run, plan, it, NULL)           \
@@ -67,7 +67,7 @@ static void print_outcome(const char *function, raddle_status status) {
 
 // A new float32 tensor of `rank` axes and one element, which is 1.
 static raddle_tensor one(const raddle_context *context, uint32_t rank) {
-  static float values[16];
+  static float values[32];
   static size_t used;
   const int64_t shape[] = {1, 1, 1, 1};
   raddle_tensor tensor;
@@ -94,14 +94,39 @@ static void probe_queries(const raddle_context *context) {
   raddle_context_destroy(another);
 }
 
-static void probe_encoder(const raddle_context *context) {
-  float state[2];
-  const raddle_dtype f32 = RADDLE_DTYPE_FLOAT32;
-  SIZED(encoder_desc, .qubits = 1, .input_dtype = f32, .output_dtype = f32);
-  SIZED(encoder_args, .input = one(context, 2));
-  OK(raddle_tensor_wrap, context, RADDLE_MEMORY_DEVICE, state, f32, 2, (int64_t[]){1, 2},
-     &encoder_args.output);
-  PROBE_OPERATION(encoder, raddle_encode);
+// The float32 state of one qubit.
+static raddle_tensor state(const raddle_context *context) {
+  static float values[2];
+  raddle_tensor tensor;
+  OK(raddle_tensor_wrap, context, RADDLE_MEMORY_DEVICE, values, RADDLE_DTYPE_FLOAT32, 2,
+     (int64_t[]){1, 2}, &tensor);
+  return tensor;
+}
+
+static void probe_encoder(const raddle_context *context, raddle_encoder_desc encoder_desc) {
+  SIZED(encoder_args, .input = one(context, 2), .output = state(context));
+  PROBE_OPERATION(encoder, encoder_desc, raddle_encode);
+}
+
+static void probe_vjp(const raddle_context *context, raddle_encoder_desc encoder_desc) {
+  SIZED(vjp_args, .input = one(context, 2), .grad_states = state(context),
+        .grad_input = one(context, 2));
+  PROBE_OPERATION(vjp, encoder_desc, raddle_encode_vjp);
+}
+
+static void probe_comparer(const raddle_context *context) {
+  double fidelity;
+  SIZED(comparer_desc, .a_dtype = RADDLE_DTYPE_FLOAT32);
+  SIZED(comparer_args, .a = one(context, 2), .b = one(context, 2));
+  OK(raddle_tensor_wrap, context, RADDLE_MEMORY_DEVICE, &fidelity, RADDLE_DTYPE_FLOAT64, 1,
+     (int64_t[]){1}, &comparer_args.output);
+  PROBE_OPERATION(comparer, comparer_desc, raddle_compare);
+}
+
+static void probe_gram(const raddle_context *context) {
+  SIZED(gram_desc, .input_dtype = RADDLE_DTYPE_FLOAT32);
+  SIZED(gram_args, .a = one(context, 2), .output = one(context, 2));
+  PROBE_OPERATION(gram, gram_desc, raddle_compute_gram);
 }
 
 static void probe_tuning(const raddle_attention *plan, raddle_attention_args attention_args) {
@@ -121,7 +146,7 @@ static void probe_attention(const raddle_context *context) {
   SIZED(attention_desc, .q_dtype = RADDLE_DTYPE_FLOAT32, .heads = 1, .head_dim = 1);
   SIZED(attention_args, .q = one(context, 4), .k = one(context, 4), .v = one(context, 4),
         .out = one(context, 4));
-  PROBE_OPERATION(attention, raddle_attend);
+  PROBE_OPERATION(attention, attention_desc, raddle_attend);
   OK(raddle_attention_create, context, &attention_desc, &attention);
   probe_tuning(attention, attention_args);
   raddle_attention_destroy(attention);
@@ -131,7 +156,7 @@ static void probe_merger(const raddle_context *context) {
   const raddle_tensor part = one(context, 4), lse = one(context, 3);
   SIZED(merger_desc, .part_dtype = RADDLE_DTYPE_FLOAT32, .value_dim = 1);
   SIZED(merger_args, .parts = 1, .outs = &part, .lses = &lse, .out = one(context, 4));
-  PROBE_OPERATION(merger, raddle_merge);
+  PROBE_OPERATION(merger, merger_desc, raddle_merge);
 }
 
 int main(int argc, char **argv) {
@@ -143,7 +168,12 @@ int main(int argc, char **argv) {
   raddle_context *context;
   OK(raddle_context_create, NULL, &context);
   probe_queries(context);
-  probe_encoder(context);
+  const raddle_dtype f32 = RADDLE_DTYPE_FLOAT32;
+  SIZED(encoder_desc, .qubits = 1, .input_dtype = f32, .output_dtype = f32);
+  probe_encoder(context, encoder_desc);
+  probe_vjp(context, encoder_desc);
+  probe_comparer(context);
+  probe_gram(context);
   probe_attention(context);
   probe_merger(context);
   raddle_context_destroy(context);

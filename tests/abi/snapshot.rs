@@ -136,9 +136,9 @@ fn the_gate_catches_each_kind_of_break_and_an_update_cannot_hide_it() {
         "field raddle_tensor.shape: int64_t[8] at 24",
     );
     check(
-        "double pad_with;",
-        "int64_t pad_with;",
-        "field raddle_encoder_args.pad_with: double at 552",
+        "int64_t pair_count;",
+        "double pair_count;",
+        "field raddle_encoder_desc.pair_count: int64_t at 64",
     );
     check("} raddle_report;", "uint64_t more;\n} raddle_report;", "size raddle_report = 64");
     check("uint32_t raddle_tier;", "int32_t raddle_tier;", "type raddle_tier = uint32_t");

@@ -18,10 +18,12 @@ mod bad_input;
 #[allow(unsafe_code)]
 mod harness;
 mod merger;
+mod methods;
 mod one_call;
 mod plans;
 mod reports;
 mod samples;
+mod shards;
 mod small;
 mod streams;
 mod tuning;

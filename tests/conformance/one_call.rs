@@ -4,7 +4,7 @@ use std::ptr;
 
 use raddle::capi::*;
 
-use crate::amplitude::{self, Encoding, FAULTS};
+use crate::amplitude::{self, Encoding};
 use crate::attention::{self, Attention};
 use crate::harness::*;
 use crate::samples::test_each_sample;

@@ -4,7 +4,7 @@ use std::{ptr, thread};
 
 use raddle::capi::*;
 
-use crate::amplitude::{Case, Encoding, Fault, TAG};
+use crate::amplitude::{Case, Encoding, TAG};
 use crate::attention::{self, Attention};
 use crate::harness::*;
 

@@ -3,7 +3,7 @@
 
 use raddle::capi::*;
 
-use crate::amplitude::{self, FAULTS};
+use crate::amplitude;
 use crate::attention::kernels::{self, DECODE, GENERAL, HOPPER, PREFILL};
 use crate::attention::{Attention, Request, Tile};
 use crate::harness::Twist::*;
@@ -64,7 +64,7 @@ fn amplitude_reaches_every_shape_of_kernel() {
         ..case(C64, 10)
     });
     cases.push(amplitude::Case { ground_state: true, ..case(F16, 5) }.with_faults(0, 2, FAULTS));
-    reach(&paths, |suite| amplitude::check_cases(suite, cases));
+    reach(&paths, |suite| suite.check(amplitude::Encoding::new, cases));
 }
 
 /// The paths, each named for its kernel first, of the kernels that this process tests.

@@ -108,10 +108,10 @@ fn calls_that_would_wait_are_refused_under_capture_and_leave_it_sound() {
 fn a_plan_may_end_while_another_thread_captures() {
     on_each_gpu(|device| {
         let target = device.target;
-        SHORT_ROWS.stage(device).verify(&*SHORT_ROWS, &|job, plan, args| {
-            let desc = job.desc;
-            let make_and_end =
-                move || Plan::<Encode>::new(&target.fresh_context()?, &desc).map(drop);
+        SHORT_ROWS.stage(device).verify(&*SHORT_ROWS, &|_, plan, args| {
+            let make_and_end = move || {
+                Plan::<Encode>::new(&target.fresh_context()?, &SHORT_ROWS.case.desc()).map(drop)
+            };
             let graph = device.capture(|| {
                 std::thread::spawn(make_and_end).join().map_err(|_| "the thread panicked")??;
                 Ok(plan.run(args, device)?)

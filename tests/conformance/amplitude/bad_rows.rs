@@ -1,7 +1,8 @@
 //! A row without a state is NaN or the ground state, is reported, and harms no other row.
 
-use super::{Case, FAULTS, Fault, SIZES, STREAMED, check_all};
+use super::{Case, SIZES, STREAMED, check_all};
 use crate::harness::Type::*;
+use crate::harness::{FAULTS, Fault};
 
 /// Good rows between bad ones of each reason, at each size.
 fn mixed(ground_state: bool) {

@@ -1,6 +1,9 @@
 //! What an amplitude case is, and the data that it gets.
 
-use crate::harness::{Array, Layout, Random, Type};
+use raddle::capi::*;
+
+use super::TAG;
+use crate::harness::{Array, Fault, Faults, Growing, Layout, Random, Type};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Data {
@@ -9,34 +12,13 @@ pub enum Data {
     /// Rows take turns: all huge; all subnormal; both mixed; one huge value after subnormal ones;
     /// sizes that rise along the row; squares that just underflow; one subnormal value after zeros.
     Extreme,
+    /// The sizes of the first half of each row, and of the second.
+    Halves(f64, f64),
     Literal(&'static [f64]),
 }
 
 /// Rows in one turn of `Data::Extreme`.
 pub const EXTREME_ROWS: i64 = 7;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Fault {
-    Zero,
-    NegativeZero,
-    /// In the row's last value.
-    Nan,
-    /// In the row's first value.
-    Infinity,
-    /// In the middle of a row of zeros.
-    LoneNan,
-}
-
-pub const FAULTS: &[Fault] =
-    &[Fault::Zero, Fault::Nan, Fault::Infinity, Fault::NegativeZero, Fault::LoneNan];
-
-/// Rows `first`, `first + step` and so on are bad, and take turns among `kinds`.
-#[derive(Clone, Copy, Debug)]
-pub struct Faults {
-    pub first: usize,
-    pub step: usize,
-    pub kinds: &'static [Fault],
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Case {
@@ -60,11 +42,10 @@ pub struct Case {
 impl Case {
     /// Full rows of random data, into the default output type, with norms of the same precision.
     pub fn new(input: Type, qubits: u32, rows: i64) -> Self {
-        let double = input.is_double();
         Self {
             input,
-            output: if double { Type::C128 } else { Type::C64 },
-            norms: Some(if double { Type::F64 } else { Type::F32 }),
+            output: input.result(2),
+            norms: Some(input.result(1)),
             qubits,
             rows,
             width: 1 << qubits,
@@ -84,6 +65,31 @@ impl Case {
         Self { faults: Some(Faults { first, step, kinds }), ..self }
     }
 
+    pub fn desc(&self) -> raddle_encoder_desc {
+        raddle_encoder_desc {
+            qubits: self.qubits,
+            input_dtype: self.input.code(),
+            output_dtype: self.output.code(),
+            bad_rows: RADDLE_BAD_ROWS_GROUND_STATE * u32::from(self.ground_state),
+            max_rows: self.rows,
+            max_width: self.width,
+            ..Growing::blank()
+        }
+    }
+
+    /// A run's arguments, without its tensors.
+    pub fn scalars(&self) -> raddle_encoder_args {
+        raddle_encoder_args {
+            present: self.scale.map_or(0, |_| RADDLE_ENCODER_HAS_SCALE)
+                | self.offset.map_or(0, |_| RADDLE_ENCODER_HAS_OFFSET),
+            scale: self.scale.unwrap_or_default(),
+            offset: self.offset.unwrap_or_default(),
+            pad_with: self.pad_with.unwrap_or_default(),
+            tag: TAG,
+            ..Growing::blank()
+        }
+    }
+
     /// Values in a row of the input.
     pub fn row_values(&self) -> usize {
         self.width as usize * self.input.parts()
@@ -95,22 +101,18 @@ impl Case {
         let mut values: Vec<f64> = match self.data {
             Data::Random => indices.map(|_| self.ordinary(random.signed())).collect(),
             Data::Extreme => indices.map(|index| self.extreme(index, &mut random)).collect(),
+            Data::Halves(first, second) => {
+                let size = |index| if index % length < length / 2 { first } else { second };
+                indices.map(|index| size(index) * random.signed()).collect()
+            }
             Data::Literal(values) => values.to_vec(),
         };
-        if let Some(Faults { first, step, kinds }) = self.faults {
-            let rows = values.chunks_mut(length).skip(first).step_by(step);
-            rows.zip(kinds.iter().cycle()).for_each(|(row, &fault)| spoil(row, fault));
-        }
+        self.faults.inspect(|faults| faults.spoil(&mut values, length));
         Array::new(self.input, &[self.rows, self.width], self.input_layout, &values)
     }
 
     fn ordinary(&self, signed: f64) -> f64 {
-        let half_range = || (1u64 << (8 * self.input.size() - 1)) as f64;
-        match self.input {
-            Type::I8 | Type::I16 | Type::I32 | Type::I64 => signed * half_range(),
-            Type::U8 | Type::U16 | Type::U32 | Type::U64 => (signed + 1.0) * half_range(),
-            _ => signed,
-        }
+        self.input.integer_range().map_or(signed, |(middle, half)| middle + half * signed)
     }
 
     fn extreme(&self, index: usize, random: &mut Random) -> f64 {
@@ -133,18 +135,5 @@ impl Case {
             _ => return if is_last { -least } else { 0.0 },
         };
         size * random.signed()
-    }
-}
-
-fn spoil(row: &mut [f64], fault: Fault) {
-    match fault {
-        Fault::Zero => row.fill(0.0),
-        Fault::NegativeZero => row.fill(-0.0),
-        Fault::Nan => row[row.len() - 1] = f64::NAN,
-        Fault::Infinity => row[0] = f64::NEG_INFINITY,
-        Fault::LoneNan => {
-            row.fill(0.0);
-            row[row.len() / 2] = f64::NAN;
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Faults that users have met in other libraries, each with its known answer.
 
-use super::{Case, Data, Encoding, Fault, check_all};
+use super::{Case, Data, Encoding, check_all};
 use crate::harness::Type::*;
 use crate::harness::*;
 

@@ -5,19 +5,6 @@ use crate::harness::Twist::*;
 use crate::harness::Type::*;
 use crate::harness::*;
 
-/// Layouts that an output may have, as an input may.
-const DISJOINT: [Layout; 9] = [
-    &[Pad(0, 16)],
-    &[Pad(0, 1)],
-    &[Pad(1, 2)],
-    &[Swap(0, 1)],
-    &[Reverse(0)],
-    &[Reverse(1)],
-    &[Shift(1)],
-    &[Shift(2)],
-    &[Reverse(0), Reverse(1), Pad(0, 3), Pad(1, 1), Shift(3)],
-];
-
 /// Each layout at each size, in types that take turns.
 fn laid_out(layouts: &[Layout], place: impl Fn(Case, Layout) -> Case) -> Vec<Case> {
     let mut cases = Vec::new();

@@ -9,9 +9,9 @@ mod reference;
 mod sizes;
 mod values;
 
-pub use self::case::{Case, Data, FAULTS, Fault};
+pub use self::case::{Case, Data, EXTREME_ROWS};
 pub use self::problem::{Encoding, TAG};
-use crate::harness::{Suite, check};
+use crate::harness::Suite;
 
 /// Qubit counts whose rows a GPU gives to part of a warp, a warp, a block, and a Hopper cluster or
 /// elsewhere the streamed kernel.
@@ -19,15 +19,8 @@ const SIZES: [u32; 4] = [3, 8, 12, 16];
 /// A qubit count that is streamed on every tier.
 pub const STREAMED: u32 = 21;
 
-pub fn check_cases(suite: &mut Suite, cases: impl IntoIterator<Item = Case>) {
-    for case in cases {
-        let problem = Encoding::new(case);
-        suite.case(&case, |device| check(&problem, device));
-    }
-}
-
 fn check_all(cases: impl IntoIterator<Item = Case>) {
-    Suite::run(|suite| check_cases(suite, cases));
+    Suite::run(|suite| suite.check(Encoding::new, cases));
 }
 
 /// Enough rows that short ones share blocks and leave the last one part empty.

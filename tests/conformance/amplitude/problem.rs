@@ -10,13 +10,8 @@ pub const TAG: u32 = 0xa11c_e5ed;
 
 pub struct Encoding {
     pub case: Case,
-    input: Array,
+    pub input: Array,
     pub rows: Vec<Row>,
-}
-
-/// The promised relative L2 error of a state.
-fn bound(double: bool) -> f64 {
-    if double { 1e-12 } else { 2e-6 }
 }
 
 impl Encoding {
@@ -28,46 +23,37 @@ impl Encoding {
     }
 
     pub fn findings(&self) -> Findings {
-        let fault = |(index, row): (u64, &Row)| row.state.as_ref().err().map(|&why| (index, why));
-        let bad: Vec<_> = (0..).zip(&self.rows).filter_map(fault).collect();
-        if self.case.ground_state {
-            return Findings { replaced_rows: bad.len() as u64, ..Findings::default() };
-        }
-        Findings::of(&bad, TAG)
+        let reasons = self.rows.iter().map(|row| row.state.as_ref().err().copied());
+        Findings::of_rows(reasons, self.case.ground_state, TAG)
     }
 
-    fn judge_state(&self, row: &Row, found: &[f64]) -> Verdict {
-        let Ok(state) = &row.state else {
-            let is_right = |index: usize| match self.case.ground_state {
-                true => found[index] == f64::from(index == 0),
-                false => found[index].is_nan(),
-            };
-            let wrong = (0..found.len()).find(|&index| !is_right(index));
-            return wrong
-                .map_or(Ok(()), |at| Err(format!("is bad, but value {at} is {}", found[at])));
-        };
-        let widened = found.len() > state.len();
-        let expected = |index: usize| match widened {
-            true => [state[index / 2], 0.0][index % 2],
-            false => state[index],
-        };
-        let square = |index: usize| (found[index] - expected(index)).powi(2);
-        let error = (0..found.len()).map(square).sum::<f64>().sqrt();
-        let bound = bound(self.case.output.is_double());
-        if error <= bound {
-            return Ok(());
-        }
-        let worst = (0..found.len()).max_by(|&a, &b| square(a).abs().total_cmp(&square(b).abs()));
-        let worst = worst.unwrap_or_default();
-        let (is, wanted) = (found[worst], expected(worst));
-        Err(format!("has error {error:.2e} > {bound:e}; value {worst} is {is:e}, not {wanted:e}"))
+    /// Judges a run that wrote `count` amplitudes of each state, from number `first` on.
+    pub fn judge_part(&self, outcome: &Outcome, first: usize, count: usize) -> Verdict {
+        let Case { input, output, norms, ground_state, .. } = self.case;
+        let norms = norms.map(|dtype| (dtype, dtype.decode(&outcome.outputs[1])));
+        let (bytes, parts) = (count * output.size(), input.parts());
+        judge_rows(self.rows.iter().enumerate().map(|(index, row)| {
+            let found = output.decode(&outcome.outputs[0][index * bytes..][..bytes]);
+            match &row.state {
+                Ok(state) => {
+                    let expected = &state[first * parts..][..count * parts];
+                    judge_state(&found, expected, output, state_bound(output.is_double()))?
+                }
+                Err(_) => judge_bad_state(&found, ground_state, first == 0)?,
+            }
+            norms
+                .as_ref()
+                .map_or(Ok(()), |(dtype, found)| self.judge_norm(*dtype, row.norm, found[index]))
+        }))?;
+        outcome.findings.check(self.findings())
     }
 
     /// A norm is as accurate as the state, if its type has the digits and the range.
     fn judge_norm(&self, dtype: Type, expected: f64, found: f64) -> Verdict {
         let rounded = dtype.decode(&dtype.encode(&[expected]))[0];
         let least = if dtype.is_double() { f64::from_bits(1) } else { f32::from_bits(1).into() };
-        let slack = bound(dtype.is_double() && self.case.output.is_double()) * rounded + least;
+        let slack =
+            state_bound(dtype.is_double() && self.case.output.is_double()) * rounded + least;
         let is_right = match rounded {
             _ if rounded.is_nan() => found.is_nan(),
             0.0 | f64::INFINITY => found == rounded,
@@ -83,48 +69,19 @@ impl Problem for Encoding {
 
     fn stage<'d>(&self, device: &'d Device) -> Job<'d, Encode> {
         let case = &self.case;
-        let desc = raddle_encoder_desc {
-            qubits: case.qubits,
-            input_dtype: case.input.code(),
-            output_dtype: case.output.code(),
-            bad_rows: RADDLE_BAD_ROWS_GROUND_STATE * u32::from(case.ground_state),
-            max_rows: case.rows,
-            max_width: case.width,
-            ..Growing::blank()
-        };
-        let mut job = Job::new(device, desc);
+        let mut job = Job::new(device, case.desc());
         let output = View::new(case.output, &[case.rows, 1 << case.qubits], case.output_layout);
         let norms = case.norms.map(|dtype| View::new(dtype, &[case.rows], case.norms_layout));
         job.args = raddle_encoder_args {
-            present: case.scale.map_or(0, |_| RADDLE_ENCODER_HAS_SCALE)
-                | case.offset.map_or(0, |_| RADDLE_ENCODER_HAS_OFFSET),
             input: job.input(&self.input),
             output: job.output("output", output),
             norms: norms.map(|view| job.output("norms", view)).unwrap_or_default(),
-            scale: case.scale.unwrap_or_default(),
-            offset: case.offset.unwrap_or_default(),
-            pad_with: case.pad_with.unwrap_or_default(),
-            tag: TAG,
-            ..Growing::blank()
+            ..case.scalars()
         };
         job
     }
 
     fn judge(&self, outcome: &Outcome) -> Verdict {
-        let Case { output, qubits, norms, .. } = self.case;
-        let norms = norms.map(|dtype| (dtype, dtype.decode(&outcome.outputs[1])));
-        let states = outcome.outputs[0].chunks(output.size() << qubits);
-        let mut failures =
-            states.zip(&self.rows).enumerate().filter_map(|(index, (state, row))| {
-                let norm = |(dtype, found): &(Type, Vec<f64>)| {
-                    self.judge_norm(*dtype, row.norm, found[index])
-                };
-                let verdict = self.judge_state(row, &output.decode(state));
-                verdict.and(norms.as_ref().map_or(Ok(()), norm)).err().map(|why| (index, why))
-            });
-        if let Some((index, why)) = failures.next() {
-            return Err(format!("row {index} {why} ({} later rows are wrong)", failures.count()));
-        }
-        outcome.findings.check(self.findings())
+        self.judge_part(outcome, 0, 1 << self.case.qubits)
     }
 }

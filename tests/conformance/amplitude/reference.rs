@@ -3,6 +3,7 @@
 use raddle::capi::*;
 
 use super::Case;
+use crate::harness::length;
 
 pub struct Row {
     /// The padded row over its norm, complex if the input is; or why it has no state.
@@ -27,9 +28,7 @@ pub fn encode(case: &Case, input: &[f64]) -> Row {
         return Row { state: Err(RADDLE_REASON_ZERO_NORM), norm: 0.0 };
     }
     values.iter_mut().for_each(|value| *value /= peak);
-    // Two levels keep the sum's own error far below the bound on complex128.
-    let squares = |chunk: &[f64]| chunk.iter().map(|value| value * value).sum::<f64>();
-    let root = values.chunks(2048).map(squares).sum::<f64>().sqrt();
+    let root = length(&values);
     values.iter_mut().for_each(|value| *value /= root);
     Row { state: Ok(values), norm: peak * root }
 }

@@ -2,13 +2,13 @@
 
 use super::case::EXTREME_ROWS;
 use super::{Case, Data, SIZES, STREAMED, check_all, some_rows};
-use crate::harness::Type::*;
+use crate::harness::Type::{self, *};
 
 #[test]
 fn every_input_type_goes_into_every_output_type() {
     let mut cases = Vec::new();
-    for input in [I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128] {
-        for output in [C64, C128, F32, F64].into_iter().filter(|to| to.parts() >= input.parts()) {
+    for input in Type::REAL.into_iter().chain([C64, C128]) {
+        for output in Type::OF_STATES.into_iter().filter(|to| to.parts() >= input.parts()) {
             let case = |qubits| Case { output, ..Case::new(input, qubits, some_rows(qubits)) };
             cases.extend(SIZES.map(case));
             cases.push(Case { width: 45, norms: None, ..case(6) });

@@ -42,7 +42,7 @@ fn each_wrong_argument_is_refused() {
         &*SHORT_ROWS,
         &[
             ("reserved", INVALID, |args| args.reserved = 1),
-            ("present", INVALID, |args| args.present = 4),
+            ("present", INVALID, |args| args.present = 8),
             ("scale", INVALID, |args| args.scale = 2.0),
             ("offset", INVALID, |args| {
                 (args.present, args.offset) = (RADDLE_ENCODER_HAS_SCALE, 2.0)

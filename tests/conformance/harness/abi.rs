@@ -103,6 +103,9 @@ macro_rules! growing {
 growing!(raddle_context_desc, raddle_backend_info, raddle_device_info);
 growing!(raddle_choice, raddle_report_info);
 growing!(raddle_encoder_desc, raddle_encoder_args, raddle_encoder_info);
+growing!(raddle_vjp_args, raddle_vjp_info);
+growing!(raddle_comparer_desc, raddle_comparer_args, raddle_comparer_info);
+growing!(raddle_gram_desc, raddle_gram_args, raddle_gram_info);
 growing!(raddle_attention_desc, raddle_attention_args, raddle_attention_info);
 growing!(raddle_merger_desc, raddle_merger_args, raddle_merger_info);
 

@@ -24,6 +24,22 @@ pub enum Twist {
 
 pub type Layout = &'static [Twist];
 
+/// Layouts that an output of two axes may have, as an input may.
+pub const DISJOINT: [Layout; 9] = {
+    use Twist::*;
+    [
+        &[Pad(0, 16)],
+        &[Pad(0, 1)],
+        &[Pad(1, 2)],
+        &[Swap(0, 1)],
+        &[Reverse(0)],
+        &[Reverse(1)],
+        &[Shift(1)],
+        &[Shift(2)],
+        &[Reverse(0), Reverse(1), Pad(0, 3), Pad(1, 1), Shift(3)],
+    ]
+};
+
 #[derive(Clone)]
 pub struct View {
     pub dtype: Type,

@@ -6,6 +6,7 @@ use raddle::capi::*;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u32)]
 pub enum Type {
+    Bool = RADDLE_DTYPE_BOOL,
     I8 = RADDLE_DTYPE_INT8,
     I16 = RADDLE_DTYPE_INT16,
     I32 = RADDLE_DTYPE_INT32,
@@ -31,6 +32,12 @@ fn unpack<const N: usize>(bytes: &[u8], convert: impl Fn([u8; N]) -> f64) -> Vec
 }
 
 impl Type {
+    pub const REAL: [Self; 12] = {
+        use Type::*;
+        [I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64]
+    };
+    pub const OF_STATES: [Self; 4] = [Self::C64, Self::C128, Self::F32, Self::F64];
+
     pub fn code(self) -> raddle_dtype {
         self as raddle_dtype
     }
@@ -49,13 +56,28 @@ impl Type {
         matches!(self, Self::F64 | Self::C128)
     }
 
+    /// The floating type, with `parts` values in an element, that results of this type default to.
+    pub fn result(self, parts: usize) -> Self {
+        Self::OF_STATES[2 * (2 - parts) + usize::from(self.is_double())]
+    }
+
+    /// The middle of an integer type's range, and half of that range.
+    pub fn integer_range(self) -> Option<(f64, f64)> {
+        let half = || (1u64 << (8 * self.size() - 1)) as f64;
+        match self {
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => Some((0.0, half())),
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => Some((half(), half())),
+            _ => None,
+        }
+    }
+
     pub fn encode(self, values: &[f64]) -> Vec<u8> {
         match self {
             Self::I8 => pack(values, |x| (x as i8).to_ne_bytes()),
             Self::I16 => pack(values, |x| (x as i16).to_ne_bytes()),
             Self::I32 => pack(values, |x| (x as i32).to_ne_bytes()),
             Self::I64 => pack(values, |x| (x as i64).to_ne_bytes()),
-            Self::U8 => pack(values, |x| (x as u8).to_ne_bytes()),
+            Self::U8 | Self::Bool => pack(values, |x| (x as u8).to_ne_bytes()),
             Self::U16 => pack(values, |x| (x as u16).to_ne_bytes()),
             Self::U32 => pack(values, |x| (x as u32).to_ne_bytes()),
             Self::U64 => pack(values, |x| (x as u64).to_ne_bytes()),
@@ -72,7 +94,7 @@ impl Type {
             Self::I16 => unpack(bytes, |x| i16::from_ne_bytes(x).into()),
             Self::I32 => unpack(bytes, |x| i32::from_ne_bytes(x).into()),
             Self::I64 => unpack(bytes, |x| i64::from_ne_bytes(x) as f64),
-            Self::U8 => unpack(bytes, |x| u8::from_ne_bytes(x).into()),
+            Self::U8 | Self::Bool => unpack(bytes, |x| u8::from_ne_bytes(x).into()),
             Self::U16 => unpack(bytes, |x| u16::from_ne_bytes(x).into()),
             Self::U32 => unpack(bytes, |x| u32::from_ne_bytes(x).into()),
             Self::U64 => unpack(bytes, |x| u64::from_ne_bytes(x) as f64),

@@ -16,6 +16,11 @@ pub trait Problem {
 
     /// Compares a run with the reference.
     fn judge(&self, outcome: &Outcome) -> Verdict;
+
+    /// The families of kernels that a GPU may choose, or none if that is left open.
+    fn kernels(&self) -> &[raddle_kernel] {
+        &[]
+    }
 }
 
 pub struct Outcome {
@@ -140,6 +145,7 @@ impl<'d, Op: Operation> Job<'d, Op> {
             let outputs = run(plan, &Op::with_report(&args, report.pointer()), NAN_POISON)?;
             let outcome = Outcome { outputs, findings: report.findings()? };
             problem.judge(&outcome)?;
+            self.check_kernel(&choice, problem.kernels())?;
             if self.device.exact {
                 return Ok(outcome.outputs);
             }
@@ -150,6 +156,13 @@ impl<'d, Op: Operation> Job<'d, Op> {
         let verdict = run_twice().map_err(|why: String| format!("{choice:?} {why}"));
         self.device.choices.borrow_mut().push(choice);
         verdict
+    }
+
+    fn check_kernel(&self, choice: &Choice, on_gpu: &[raddle_kernel]) -> Verdict {
+        let wanted = if self.device.target.is_gpu() { on_gpu } else { &[RADDLE_KERNEL_CPU] };
+        let is_wanted = wanted.is_empty() || wanted.contains(&choice.kernel);
+        ensure!(is_wanted, "is kernel {}, not one of {wanted:?}", choice.kernel);
+        Ok(())
     }
 
     pub fn check_same_bits(&self, first: &[Vec<u8>], second: &[Vec<u8>]) -> Verdict {

@@ -6,9 +6,12 @@
 //! to refuse unread. "The contract" in the comments below is that rule.
 
 mod abi;
+mod accuracy;
 mod array;
+mod complex;
 mod device;
 mod dtype;
+mod faults;
 mod job;
 mod memory;
 mod plan;
@@ -18,12 +21,15 @@ mod suite;
 mod target;
 
 pub use self::abi::{Answer, Growing, Longer, refused};
-pub use self::array::{Array, Layout, Twist, View};
+pub use self::accuracy::{judge_bad_state, judge_rows, judge_state, length, state_bound};
+pub use self::array::{Array, DISJOINT, Layout, Twist, View};
+pub use self::complex::{Complex, inner_product};
 pub use self::device::Device;
 pub use self::dtype::Type;
+pub use self::faults::{FAULTS, Fault, Faults, NOT_FINITE};
 pub use self::job::{Job, Launch, Outcome, Problem, check, enqueue};
 pub use self::memory::{Buffer, FINITE_POISON, NAN_POISON};
-pub use self::plan::{Attend, Choice, Encode, Merge, Operation, Plan};
+pub use self::plan::{Attend, Choice, Compare, Encode, Gram, Merge, Operation, Plan, Vjp};
 pub use self::random::Random;
 pub use self::report::{Findings, Report};
 pub(crate) use self::suite::ensure;

@@ -109,6 +109,47 @@ operation!(
     report
 );
 operation!(
+    Vjp("vjp", raddle_vjp, raddle_encoder_desc, raddle_vjp_args, raddle_vjp_info),
+    [
+        raddle_vjp_create,
+        raddle_vjp_get_info,
+        raddle_vjp_get_choice,
+        raddle_vjp_run,
+        raddle_vjp_destroy
+    ],
+    raddle_encode_vjp,
+    report
+);
+operation!(
+    Compare(
+        "comparer",
+        raddle_comparer,
+        raddle_comparer_desc,
+        raddle_comparer_args,
+        raddle_comparer_info
+    ),
+    [
+        raddle_comparer_create,
+        raddle_comparer_get_info,
+        raddle_comparer_get_choice,
+        raddle_comparer_run,
+        raddle_comparer_destroy
+    ],
+    raddle_compare,
+    report
+);
+operation!(
+    Gram("gram", raddle_gram, raddle_gram_desc, raddle_gram_args, raddle_gram_info),
+    [
+        raddle_gram_create,
+        raddle_gram_get_info,
+        raddle_gram_get_choice,
+        raddle_gram_run,
+        raddle_gram_destroy
+    ],
+    raddle_compute_gram
+);
+operation!(
     Attend(
         "attention",
         raddle_attention,

@@ -22,6 +22,19 @@ impl Findings {
         Self { bad_rows: bad.len() as u64, replaced_rows: 0, row, reason, tag }
     }
 
+    /// The same, given why each row is bad if it is, and whether bad rows become the ground state.
+    pub fn of_rows(
+        rows: impl Iterator<Item = Option<raddle_reason>>,
+        ground_state: bool,
+        tag: u32,
+    ) -> Self {
+        let bad: Vec<_> = (0..).zip(rows).filter_map(|(row, why)| Some((row, why?))).collect();
+        if ground_state {
+            return Self { replaced_rows: bad.len() as u64, ..Self::default() };
+        }
+        Self::of(&bad, tag)
+    }
+
     pub fn check(self, expected: Self) -> Verdict {
         ensure!(self == expected, "the report holds {self:?}, not {expected:?}");
         Ok(())

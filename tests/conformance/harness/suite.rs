@@ -1,13 +1,14 @@
 //! Runs a list of cases on every target, and reports their failures together.
 
+use std::cell::LazyCell;
 use std::fmt::Debug;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
 use std::{env, thread};
 
-use super::Device;
 use super::target::targets;
+use super::{Device, Problem, check};
 
 /// Failures printed for each target.
 const SHOWN: usize = 12;
@@ -77,6 +78,32 @@ impl Suite {
         }
         if lost {
             self.conclude();
+        }
+    }
+
+    /// Makes a problem of each case, and checks it on every target.
+    pub fn check<C: Copy + Debug, P: Problem>(
+        &mut self,
+        make: fn(C) -> P,
+        cases: impl IntoIterator<Item = C>,
+    ) {
+        for case in cases {
+            let problem = make(case);
+            self.case(&case, |device| check(&problem, device));
+        }
+    }
+
+    /// The same for cases that would keep a CPU too long. Without a GPU no problem is made.
+    pub fn check_on_gpus<C: Copy + Debug, P: Problem>(
+        &mut self,
+        make: fn(C) -> P,
+        cases: impl IntoIterator<Item = C>,
+    ) {
+        for case in cases {
+            let problem = LazyCell::new(|| make(case));
+            self.case(&case, |device| {
+                if device.target.is_gpu() { check(&*problem, device) } else { Ok(()) }
+            });
         }
     }
 
