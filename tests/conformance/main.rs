@@ -15,6 +15,8 @@
 mod amplitude;
 mod attention;
 mod bad_input;
+mod comparer;
+mod gram;
 #[allow(unsafe_code)]
 mod harness;
 mod merger;
@@ -25,6 +27,8 @@ mod reports;
 mod samples;
 mod shards;
 mod small;
+mod states;
 mod streams;
 mod tuning;
 mod vigilance;
+mod vjp;

@@ -6,8 +6,11 @@ use raddle::capi::*;
 
 use crate::amplitude::{self, Encoding};
 use crate::attention::{self, Attention};
+use crate::comparer::{self, Comparison};
 use crate::harness::*;
-use crate::samples::test_each_sample;
+use crate::methods::{self, Method};
+use crate::samples::{GRAM_OF_STATES, test_each_sample};
+use crate::vjp::Gradient;
 
 fn takes_a_description_and_a_workspace<P: Problem>(problem: &P, device: &Device) -> Verdict {
     problem.stage(device).verify(problem, &|job, _, args| {
@@ -21,7 +24,7 @@ fn finds_its_own_scratch<P: Problem>(problem: &P, device: &Device) -> Verdict {
 }
 test_each_sample!(finds_its_own_scratch);
 
-/// Makes the call with no workspace and no report, and judges its status and its outputs.
+/// Makes the call with the problem's own description, or with none if it is to `infer` one.
 fn check_bare<P: Problem>(
     problem: &P,
     device: &Device,
@@ -29,7 +32,18 @@ fn check_bare<P: Problem>(
     findings: Findings,
 ) -> Verdict {
     let job = problem.stage(device);
-    let desc = if infer { ptr::null() } else { &raw const job.desc };
+    let desc = job.desc;
+    check_call(problem, job, if infer { ptr::null() } else { &desc }, findings)
+}
+
+/// Makes the call with no workspace and no report, and judges its status and its outputs.
+fn check_call<P: Problem>(
+    problem: &P,
+    job: Job<P::Op>,
+    desc: *const <P::Op as Operation>::Desc,
+    findings: Findings,
+) -> Verdict {
+    let device = job.device;
     job.poison(FINITE_POISON);
     // Another stream makes the call, so only the call's own wait orders it before the reads.
     device.wait()?;
@@ -46,6 +60,49 @@ fn encoding_infers_its_description_and_returns_a_bad_row() {
     on_each_target(|device| {
         gather(problems.iter().map(|p| check_bare(p, device, true, p.findings())))
     });
+}
+
+#[test]
+fn encoding_by_a_method_infers_the_rest_and_returns_a_bad_row() {
+    let rotation =
+        methods::Case { width: 3, ..methods::Case::new(Method::RotationY, Type::F16, 5, 12) };
+    let others =
+        [Method::Basis, Method::Iqp].map(|method| methods::Case::new(method, Type::F64, 5, 12));
+    Suite::run(|suite| {
+        for case in [methods::Case { output: Type::F64, ..rotation }].into_iter().chain(others) {
+            let problem = methods::Encoding::new(case.with_faults(7, 2, NOT_FINITE));
+            suite.case(&problem.case, |device| {
+                let desc = raddle_encoder_desc { method: case.desc().method, ..Growing::blank() };
+                check_call(&problem, problem.stage(device), &desc, problem.findings())
+            });
+        }
+    });
+}
+
+#[test]
+fn a_gradient_infers_its_description_and_returns_a_bad_row() {
+    let case =
+        amplitude::Case { width: 11, output: Type::F64, ..amplitude::Case::new(Type::F16, 5, 12) };
+    let problems = [case, case.with_faults(7, 2, FAULTS)]
+        .map(|case| Gradient::of_amplitude((case, (Type::F32, &[]))));
+    on_each_target(|device| {
+        gather(problems.iter().map(|p| check_bare(p, device, true, p.findings())))
+    });
+}
+
+#[test]
+fn comparing_infers_its_description_and_returns_a_bad_row() {
+    let case =
+        comparer::Case { types: [Type::F32, Type::C128], ..comparer::Case::new(Type::F32, 12, 11) };
+    let problems = [case, case.with_faults(1, 7, 2, FAULTS)].map(Comparison::new);
+    on_each_target(|device| {
+        gather(problems.iter().map(|p| check_bare(p, device, true, p.findings())))
+    });
+}
+
+#[test]
+fn a_gram_matrix_infers_its_description() {
+    on_each_target(|device| check_bare(&*GRAM_OF_STATES, device, true, Findings::default()));
 }
 
 #[test]

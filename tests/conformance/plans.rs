@@ -6,9 +6,11 @@ use raddle::capi::*;
 
 use crate::amplitude::{self, Encoding};
 use crate::attention::{self, Attention};
+use crate::comparer::{self, Comparison};
 use crate::harness::Type::*;
 use crate::harness::*;
-use crate::samples::{DECODE, test_each_sample};
+use crate::methods::{self, Method};
+use crate::samples::*;
 
 fn threads_may_share_a_plan<P: Problem + Sync>(problem: &P, device: &Device) -> Verdict {
     let (plan, target) = (problem.stage(device).plan()?, device.target);
@@ -73,6 +75,38 @@ fn loose_bounds_choose_as_exact_ones_do() {
     });
 }
 
+/// Runs a problem with plans whose bounds on rows and width are loose, and then absent.
+fn check_loose<P: Problem>(problem: &P, set_bounds: fn(&mut <P::Op as Operation>::Desc, i64)) {
+    on_each_target(|device| {
+        let mut job = problem.stage(device);
+        gather([1 << 10, 0].map(|factor| {
+            set_bounds(&mut job.desc, factor);
+            job.verify(problem, &enqueue)
+        }))
+    });
+}
+
+#[test]
+fn a_plans_workspace_covers_any_run_within_loose_bounds() {
+    let encoder = |desc: &mut raddle_encoder_desc, factor| {
+        (desc.max_rows, desc.max_width) = (desc.max_rows * factor, 0)
+    };
+    for sample in [&ONE_HOT, &PRODUCT, &PASSES, &SHARD] {
+        check_loose(&**sample, encoder);
+    }
+    for sample in [&AMPLITUDE_GRADIENT, &PRODUCT_GRADIENT] {
+        check_loose(&**sample, encoder);
+    }
+    check_loose(&*COMPARISON, |desc, factor| {
+        (desc.max_rows, desc.max_width) = (desc.max_rows * factor, desc.max_width * factor)
+    });
+    for sample in [&GRAM_OF_STATES, &GRAM_OF_FEATURES] {
+        check_loose(&**sample, |desc, factor| {
+            (desc.max_rows, desc.max_width) = (desc.max_rows * factor, desc.max_width * factor)
+        });
+    }
+}
+
 #[test]
 fn a_plan_fixed_to_a_balanced_shape_needs_no_workspace() {
     on_each_target(|device| {
@@ -124,6 +158,67 @@ fn zeros_in_an_encoder_description_are_the_defaults() {
 }
 
 #[test]
+fn a_methods_width_decides_its_qubits() {
+    Suite::run(|suite| {
+        for case in
+            methods::every_method(F64, 7, 1).into_iter().filter(|case| case.method != Method::Basis)
+        {
+            let desc = raddle_encoder_desc { qubits: 0, output_dtype: 0, ..case.desc() };
+            suite.case(&case, |device| {
+                let (context, wanted) = (&device.target.context, (7, C128.code()));
+                let info = Plan::<Encode>::new(context, &desc)?.info()?;
+                ensure!(
+                    (info.qubits, info.output_dtype) == wanted,
+                    "the encoder has {} qubits",
+                    info.qubits
+                );
+                if case.method.is_product() {
+                    let info = Plan::<Vjp>::new(context, &desc)?.info()?;
+                    ensure!(
+                        (info.qubits, info.grad_states_dtype) == wanted,
+                        "the gradient has {} qubits",
+                        info.qubits
+                    );
+                }
+                Ok(())
+            });
+        }
+    });
+}
+
+#[test]
+fn a_gram_matrix_has_the_precision_of_its_input_by_default() {
+    let states = [(C64, F32), (C128, F64), (F32, F32), (F64, F64)].map(|types| (None, types));
+    let features =
+        [(I64, F32), (F16, F32), (F64, F64)].map(|types| (Some(RADDLE_METHOD_ANGLE), types));
+    Suite::run(|suite| {
+        for case @ (method, (input, output)) in states.into_iter().chain(features) {
+            let desc = raddle_gram_desc {
+                source: method.map_or(RADDLE_SOURCE_STATES, |_| RADDLE_SOURCE_FEATURES),
+                method: method.unwrap_or(0),
+                input_dtype: input.code(),
+                ..Growing::blank()
+            };
+            suite.case(&case, |device| {
+                let found = Plan::<Gram>::new(&device.target.context, &desc)?.info()?.output_dtype;
+                ensure!(found == output.code(), "output_dtype is {found:#x}");
+                Ok(())
+            });
+        }
+    });
+}
+
+#[test]
+fn a_comparers_second_type_defaults_to_its_first() {
+    let problem = Comparison::new(comparer::Case::new(C128, 5, 9));
+    on_each_target(|device| {
+        let mut job = problem.stage(device);
+        job.desc = raddle_comparer_desc { a_dtype: C128.code(), ..Growing::blank() };
+        job.verify(&problem, &enqueue)
+    });
+}
+
+#[test]
 fn zeros_in_an_attention_description_are_the_defaults() {
     let problem = Attention::new(attention::Case::new(F16, 50).with_heads(4, 4).pooled());
     on_each_target(|device| {
@@ -150,7 +245,7 @@ fn a_feature_that_the_plan_allows_may_go_unused() {
 
 #[test]
 fn the_bit_order_does_not_change_an_amplitude_encoding() {
-    let problem = &*crate::samples::SHORT_ROWS;
+    let problem = &*SHORT_ROWS;
     on_each_target(|device| {
         let mut job = problem.stage(device);
         job.desc.bit_order = RADDLE_BIT_ORDER_BIG;

@@ -4,8 +4,12 @@ use std::sync::LazyLock;
 
 use crate::amplitude::{self, Encoding};
 use crate::attention::{self, Attention};
+use crate::comparer::{self, Comparison};
+use crate::gram::{self, Matrix};
 use crate::harness::Type::*;
 use crate::merger::{self, Merging};
+use crate::methods::{self, Method, Pairs};
+use crate::vjp::{Gradient, slot_for};
 
 pub static SHORT_ROWS: LazyLock<Encoding> = LazyLock::new(|| {
     Encoding::new(amplitude::Case { width: 50, ..amplitude::Case::new(F32, 6, 9) })
@@ -18,6 +22,43 @@ pub static LONG_ROWS: LazyLock<Encoding> = LazyLock::new(|| {
         ..amplitude::Case::new(F32, amplitude::STREAMED, 1)
     })
 });
+
+pub static ONE_HOT: LazyLock<methods::Encoding> =
+    LazyLock::new(|| methods::Encoding::new(methods::Case::new(Method::Basis, I32, 14, 5)));
+
+pub static PRODUCT: LazyLock<methods::Encoding> = LazyLock::new(|| {
+    let case = methods::Case::new(Method::ZFeatureMap, F32, 6, 9);
+    methods::Encoding::new(methods::Case { alpha: Some(0.7), ..case })
+});
+
+/// Takes several passes on a GPU, and lists its pairs.
+pub static PASSES: LazyLock<methods::Encoding> = LazyLock::new(|| {
+    let case = methods::Case::new(Method::ZzFeatureMap, F32, 13, 3).with_reps(3);
+    methods::Encoding::new(methods::Case { pairs: Pairs::List(&[[0, 12], [5, 4]]), ..case })
+});
+
+pub static SHARD: LazyLock<methods::Encoding> = LazyLock::new(|| {
+    let case = methods::Case::new(Method::IqpEmbedding, F64, 40, 3);
+    methods::Encoding::new(methods::Case { shard: Some((5_000_000_001, 999)), ..case })
+});
+
+/// This and the next three have sums that a GPU splits.
+pub static AMPLITUDE_GRADIENT: LazyLock<Gradient> =
+    LazyLock::new(|| Gradient::of_amplitude((amplitude::Case::new(F32, 17, 2), slot_for(F32))));
+
+pub static PRODUCT_GRADIENT: LazyLock<Gradient> = LazyLock::new(|| {
+    Gradient::of_product((methods::Case::new(Method::RotationX, F32, 15, 2), slot_for(F32)))
+});
+
+pub static COMPARISON: LazyLock<Comparison> = LazyLock::new(|| {
+    Comparison::new(comparer::Case { types: [C64, F32], ..comparer::Case::new(C64, 2, 100_000) })
+});
+
+pub static GRAM_OF_STATES: LazyLock<Matrix> =
+    LazyLock::new(|| gram::states::matrix(gram::states::Case::square(C64, 5, 30_000).against(3)));
+
+pub static GRAM_OF_FEATURES: LazyLock<Matrix> =
+    LazyLock::new(|| gram::features::matrix((methods::Case::new(Method::Phase, F32, 3, 9), None)));
 
 /// Is split on every target, with every optional tensor.
 pub static DECODE: LazyLock<Attention> = LazyLock::new(|| {
@@ -35,6 +76,13 @@ macro_rules! test_each_sample {
     ($promise:ident) => {
         mod $promise {
             $crate::samples::test_each_sample!($promise: short_rows SHORT_ROWS, long_rows LONG_ROWS);
+            $crate::samples::test_each_sample!($promise: one_hot ONE_HOT, product PRODUCT);
+            $crate::samples::test_each_sample!($promise: passes PASSES, shard SHARD);
+            $crate::samples::test_each_sample!($promise: amplitude_gradient AMPLITUDE_GRADIENT);
+            $crate::samples::test_each_sample!($promise: product_gradient PRODUCT_GRADIENT);
+            $crate::samples::test_each_sample!($promise: comparer COMPARISON);
+            $crate::samples::test_each_sample!($promise: gram_of_states GRAM_OF_STATES);
+            $crate::samples::test_each_sample!($promise: gram_of_features GRAM_OF_FEATURES);
             $crate::samples::test_each_sample!($promise: attention DECODE, merger PARTS);
         }
     };

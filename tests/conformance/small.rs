@@ -6,10 +6,13 @@ use raddle::capi::*;
 use crate::amplitude;
 use crate::attention::kernels::{self, DECODE, GENERAL, HOPPER, PREFILL};
 use crate::attention::{Attention, Request, Tile};
+use crate::comparer::{self, Comparison};
 use crate::harness::Twist::*;
 use crate::harness::Type::*;
 use crate::harness::*;
-use crate::{attention, merger};
+use crate::methods::{self, Method};
+use crate::vjp::{Gradient, slot_for};
+use crate::{attention, gram, merger, shards};
 
 /// A path's name, the least tier that has it, and how to know it by a run's choice.
 type Path = (&'static str, raddle_tier, fn(&Choice) -> bool);
@@ -65,6 +68,92 @@ fn amplitude_reaches_every_shape_of_kernel() {
     });
     cases.push(amplitude::Case { ground_state: true, ..case(F16, 5) }.with_faults(0, 2, FAULTS));
     reach(&paths, |suite| suite.check(amplitude::Encoding::new, cases));
+}
+
+#[test]
+fn the_methods_reach_every_family_of_kernels() {
+    let paths: [Path; 4] = [
+        ("one-hot", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_ONE_HOT),
+        ("product", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_PRODUCT),
+        ("resident", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_QUADRATIC_RESIDENT),
+        ("passes", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_QUADRATIC_PASSES),
+    ];
+    let case = methods::Case::new;
+    let mut cases = Vec::new();
+    for method in [Method::BasisBits, Method::ZFeatureMap, Method::IqpEmbedding, Method::Iqp] {
+        let sizes = [(F32, 2, 70), (F64, 7, 5), (F32, 12, 2), (F64, 14, 2)];
+        cases.extend(sizes.map(|(input, qubits, rows)| {
+            case(method, input, qubits, rows).with_faults(0, 3, NOT_FINITE)
+        }));
+    }
+    for method in [Method::Basis, Method::RotationY, Method::IqpEmbedding] {
+        cases
+            .push(methods::Case { shard: Some(((1 << 33) - 77, 301)), ..case(method, F64, 40, 2) });
+    }
+    cases.push(case(Method::ZzFeatureMap, F64, 12, 1).with_reps(3));
+    cases.push(methods::Case {
+        output_layout: &[Shift(1)],
+        ..case(Method::ZzFeatureMap, F32, 13, 2).with_reps(3)
+    });
+    reach(&paths, |suite| suite.check(methods::Encoding::new, cases));
+}
+
+#[test]
+fn the_sums_over_rows_are_reached_whole_and_split() {
+    const OVERLAP: raddle_kernel = RADDLE_KERNEL_OVERLAP;
+    const PRODUCT: raddle_kernel = RADDLE_KERNEL_PRODUCT_VJP;
+    let paths: [Path; 4] = [
+        ("overlap, whole", RADDLE_TIER_GENERAL, |c| c.kernel == OVERLAP && c.splits == 1),
+        ("overlap, split", RADDLE_TIER_GENERAL, |c| c.kernel == OVERLAP && c.splits > 1),
+        ("product, whole", RADDLE_TIER_GENERAL, |c| c.kernel == PRODUCT && c.splits == 1),
+        ("product, split", RADDLE_TIER_GENERAL, |c| c.kernel == PRODUCT && c.splits > 1),
+    ];
+    reach(&paths, |suite| {
+        for (input, qubits, rows) in [(F32, 3, 37), (F64, 10, 3), (F32, 16, 2)] {
+            let width = (1 << qubits) - 1;
+            let states =
+                comparer::Case { types: [C64, input], ..comparer::Case::new(input, rows, width) };
+            suite.check(Comparison::new, [states.with_faults(1, 0, 3, FAULTS)]);
+            let data = amplitude::Case { width, ..amplitude::Case::new(input, qubits, rows) };
+            let data = data.with_faults(0, 3, FAULTS);
+            shards::check_joined(suite, data, &[5]);
+            suite.check(Gradient::of_amplitude, [(data, slot_for(input))]);
+            let features =
+                methods::Case::new(Method::IqpZ, input, qubits, rows).with_faults(0, 3, NOT_FINITE);
+            suite.check(Gradient::of_product, [(features, slot_for(input))]);
+        }
+    });
+}
+
+#[test]
+fn gram_matrices_reach_every_kernel_whole_and_split() {
+    let paths: [Path; 5] = [
+        ("two halves", RADDLE_TIER_SM80, |c| c.kernel == RADDLE_KERNEL_GRAM_SPLIT),
+        ("double", RADDLE_TIER_SM80, |c| c.kernel == RADDLE_KERNEL_GRAM_DOUBLE),
+        ("features", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_GRAM_FEATURES),
+        ("a whole sum", RADDLE_TIER_GENERAL, |c| {
+            c.kernel != RADDLE_KERNEL_GRAM_FEATURES && c.splits == 1
+        }),
+        ("a split sum", RADDLE_TIER_GENERAL, |c| c.splits > 1),
+    ];
+    let case = gram::states::Case::square;
+    let states = [
+        case(C64, 131, 70).with_faults(1, 100),
+        case(C128, 67, 37).with_faults(1, 100),
+        case(F32, 5, 201).against(131),
+        case(F64, 67, 101).against(3),
+        case(C64, 3, 16_411),
+        case(C128, 2, 16_411).against(3),
+    ];
+    let case = methods::Case::new;
+    let features = [
+        (case(Method::Angle, F32, 3, 70), None),
+        (case(Method::ZFeatureMap, F64, 37, 5), Some(67)),
+    ];
+    reach(&paths, |suite| {
+        suite.check(gram::states::matrix, states);
+        suite.check(gram::features::matrix, features);
+    });
 }
 
 /// The paths, each named for its kernel first, of the kernels that this process tests.

@@ -3,7 +3,7 @@
 use raddle::capi::*;
 
 use crate::harness::*;
-use crate::samples::{DECODE, SHORT_ROWS};
+use crate::samples::{DECODE, GRAM_OF_FEATURES, PASSES, PRODUCT_GRADIENT, SHORT_ROWS};
 
 fn noticed(verdict: Verdict, symptom: &str) -> Verdict {
     let complaint = verdict.err().unwrap_or_default();
@@ -17,6 +17,23 @@ fn a_small_error_in_a_state_is_noticed() {
         let mut job = SHORT_ROWS.stage(device);
         job.args.pad_with = 1e-5;
         noticed(job.verify(&*SHORT_ROWS, &enqueue), "has error")
+    });
+}
+
+#[test]
+fn a_small_error_in_a_feature_is_noticed() {
+    on_each_target(|device| {
+        let mut states = PASSES.stage(device);
+        (states.args.present, states.args.offset) = (RADDLE_ENCODER_HAS_OFFSET, 1e-5);
+        let mut gradient = PRODUCT_GRADIENT.stage(device);
+        (gradient.args.present, gradient.args.offset) = (RADDLE_ENCODER_HAS_OFFSET, 1e-4);
+        let mut gram = GRAM_OF_FEATURES.stage(device);
+        (gram.args.present, gram.args.scale) = (RADDLE_ENCODER_HAS_SCALE, 1.0001);
+        gather([
+            noticed(states.verify(&*PASSES, &enqueue), "has error"),
+            noticed(gradient.verify(&*PRODUCT_GRADIENT, &enqueue), "has error"),
+            noticed(gram.verify(&*GRAM_OF_FEATURES, &enqueue), "has error"),
+        ])
     });
 }
 

@@ -11,6 +11,7 @@ mod values;
 
 pub use self::case::{Case, Data, EXTREME_ROWS};
 pub use self::problem::{Encoding, TAG};
+pub use self::reference::Row;
 use crate::harness::Suite;
 
 /// Qubit counts whose rows a GPU gives to part of a warp, a warp, a block, and a Hopper cluster or

@@ -1,11 +1,15 @@
 //! Bad input gets the right status and a message that names the field, and nothing is written.
 
 mod attention;
+mod comparer;
 mod contexts;
 mod encoder;
+mod gram;
 mod merger;
+mod methods;
 mod structs;
 mod tensors;
+mod vjp;
 
 use raddle::capi::*;
 

@@ -6,7 +6,7 @@ use raddle::capi::*;
 
 use super::{INVALID, check_refusal};
 use crate::harness::*;
-use crate::samples::{DECODE, PARTS, SHORT_ROWS};
+use crate::samples::{COMPARISON, DECODE, GRAM_OF_STATES, PARTS, PRODUCT_GRADIENT, SHORT_ROWS};
 
 /// What is wrong, and the change that makes it so.
 type Fault = (&'static str, fn(&mut raddle_tensor, &Device));
@@ -81,6 +81,42 @@ fn each_fault_in_an_encoder_tensor_is_refused() {
             ("input", &[ABSENT], |args| &mut args.input),
             ("output", &[ABSENT, REPEATED], |args| &mut args.output),
             ("norms", &[REPEATED], |args| &mut args.norms),
+        ],
+    );
+}
+
+#[test]
+fn each_fault_in_a_gradient_tensor_is_refused() {
+    check_fields(
+        &*PRODUCT_GRADIENT,
+        &[
+            ("input", &[ABSENT], |args| &mut args.input),
+            ("grad_states", &[ABSENT], |args| &mut args.grad_states),
+            ("grad_input", &[ABSENT, REPEATED], |args| &mut args.grad_input),
+        ],
+    );
+}
+
+#[test]
+fn each_fault_in_a_comparer_tensor_is_refused() {
+    check_fields(
+        &*COMPARISON,
+        &[
+            ("a", &[ABSENT], |args| &mut args.a),
+            ("b", &[ABSENT], |args| &mut args.b),
+            ("output", &[ABSENT, REPEATED], |args| &mut args.output),
+        ],
+    );
+}
+
+#[test]
+fn each_fault_in_a_gram_tensor_is_refused() {
+    check_fields(
+        &*GRAM_OF_STATES,
+        &[
+            ("a", &[ABSENT], |args| &mut args.a),
+            ("b", &[], |args| &mut args.b),
+            ("output", &[ABSENT, REPEATED], |args| &mut args.output),
         ],
     );
 }
