@@ -1,6 +1,8 @@
 // Elements whose type is known only when a kernel runs.
 #pragma once
 
+#include <type_traits>
+
 #include "common/platform.cuh"
 #include "params.h"
 
@@ -36,6 +38,12 @@ RADDLE_DEVICE void with_type(Element type, Use use) {
       return use(double());
   }
 }
+
+// The unsigned integer of the same size.
+template <typename T>
+using BitsOf =
+    std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+                       std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
 
 // The value in a type that the language converts.
 template <typename T>

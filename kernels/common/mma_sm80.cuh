@@ -29,10 +29,11 @@ RADDLE_DEVICE void copy_async_streaming(uint32_t to, const void *from, bool vali
       : "memory");
 }
 
-// As `copy_async`, for 8 bytes.
-RADDLE_DEVICE void copy_word_async(uint32_t to, const void *from, bool valid) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from),
-               "r"(valid ? 8 : 0)
+// As `copy_async`, for 4 or 8 bytes.
+template <int kBytes>
+RADDLE_DEVICE void copy_part_async(uint32_t to, const void *from, bool valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from),
+               "r"(valid ? kBytes : 0), "n"(kBytes)
                : "memory");
 }
 

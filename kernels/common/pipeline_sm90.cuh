@@ -76,9 +76,9 @@ struct Ring {
   unsigned stage = 0, lap = 0;
 
   // One thread calls it, and then `publish_to_async`, before the block synchronises.
-  RADDLE_DEVICE void init(unsigned consumer_warps) const {
+  RADDLE_DEVICE void init(unsigned consumer_warps, unsigned producers = 1) const {
     for (int i = 0; i < kStages; ++i) {
-      Barrier{barriers + 8 * i}.init(1);
+      Barrier{barriers + 8 * i}.init(producers);
       Barrier{barriers + 8 * (kStages + i)}.init(consumer_warps);
     }
   }

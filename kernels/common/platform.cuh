@@ -32,6 +32,15 @@ RADDLE_DEVICE T shuffle_xor(T value, int mask) {
   return __shfl_xor_sync(0xffffffffu, value, mask);
 }
 
+// The value of lane `lane` in the caller's aligned run of `kLanes`. The whole wave calls it.
+template <int kLanes, typename T>
+RADDLE_DEVICE T shuffle(T value, int lane) {
+  return __shfl_sync(0xffffffffu, value, lane, kLanes);
+}
+
+// Waits for the wave's lanes, and makes their shared memory writes visible to one another.
+RADDLE_DEVICE void wave_sync() { __syncwarp(); }
+
 // 2^x to about 2 units in the last place, and 0 below the normal range.
 RADDLE_DEVICE float fast_exp2(float x) {
   float result;

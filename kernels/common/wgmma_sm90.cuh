@@ -77,32 +77,34 @@ RADDLE_DEVICE uint4 columns_of(const uint4 (&operand)[kSteps], int step) {
 // clang-format on
 
 // sums = a * b + (adds ? sums : 0) over 16 terms, which run along b's rows if `kDown`, and
-// otherwise along its columns. The numbers are those of the operands that follow the sums.
-#define RADDLE_WGMMA_TYPE(T, name, width, n0, n1, n2, n3, n4, n5, n6)                         \
-  template <bool kDown>                                                                       \
-  RADDLE_DEVICE void start_step(T, Sums<width> &sums, uint64_t a, uint64_t b, bool adds) {    \
-    asm volatile("{.reg .pred p; setp.ne.u32 p, %" #n2                                        \
-                 ", 0; wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." name "." name     \
-                 " {" RADDLE_NAMES_##width "}, %" #n0 ", %" #n1 ", p, 1, 1, 0, %" #n3 ";}"    \
-                 : RADDLE_SUMS_##width                                                        \
-                 : "l"(a), "l"(b), "r"(int(adds)), "n"(int(kDown)));                          \
-  }                                                                                           \
-  template <bool kDown>                                                                       \
-  RADDLE_DEVICE void start_step(T, Sums<width> &sums, uint4 a, uint64_t b, bool adds) {       \
-    asm volatile(                                                                             \
-        "{.reg .pred p; setp.ne.u32 p, %" #n5 ", 0; wgmma.mma_async.sync.aligned.m64n" #width \
-        "k16.f32." name "." name " {" RADDLE_NAMES_##width                                    \
-        "}, {%" #n0 ", %" #n1 ", %" #n2 ", %" #n3 "}, %" #n4 ", p, 1, 1, %" #n6 ";}"          \
-        : RADDLE_SUMS_##width                                                                 \
-        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(int(adds)), "n"(int(kDown)));   \
+// otherwise along its columns. `kSign` multiplies an `a` in registers. The numbers are those of the
+// operands that follow the sums.
+#define RADDLE_WGMMA_TYPE(T, name, width, n0, n1, n2, n3, n4, n5, n6, n7)                       \
+  template <bool kDown>                                                                         \
+  RADDLE_DEVICE void start_step(T, Sums<width> &sums, uint64_t a, uint64_t b, bool adds) {      \
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %" #n2                                          \
+                 ", 0; wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." name "." name       \
+                 " {" RADDLE_NAMES_##width "}, %" #n0 ", %" #n1 ", p, 1, 1, 0, %" #n3 ";}"      \
+                 : RADDLE_SUMS_##width                                                          \
+                 : "l"(a), "l"(b), "r"(int(adds)), "n"(int(kDown)));                            \
+  }                                                                                             \
+  template <bool kDown, int kSign = 1>                                                          \
+  RADDLE_DEVICE void start_step(T, Sums<width> &sums, uint4 a, uint64_t b, bool adds) {         \
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %" #n5                                          \
+                 ", 0; wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." name "." name       \
+                 " {" RADDLE_NAMES_##width "}, {%" #n0 ", %" #n1 ", %" #n2 ", %" #n3 "}, %" #n4 \
+                                           ", p, %" #n7 ", 1, %" #n6 ";}"                       \
+                 : RADDLE_SUMS_##width                                                          \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(int(adds)),              \
+                   "n"(int(kDown)), "n"(kSign));                                                \
   }
 #define RADDLE_WGMMA(...)                     \
   RADDLE_WGMMA_TYPE(Half, "f16", __VA_ARGS__) \
   RADDLE_WGMMA_TYPE(BFloat16, "bf16", __VA_ARGS__)
 
-RADDLE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)
-RADDLE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70)
-RADDLE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134)
+RADDLE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, 39)
+RADDLE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70, 71)
+RADDLE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, 135)
 
 // Starts sums = a * transpose(b). `a` is a shared tile of 64 rows, or an operand in registers.
 template <typename T, typename Left, int kRows, int kColumns>

@@ -12,28 +12,57 @@ RADDLE_DEVICE double scaled_and_offset(double value, double scale, double offset
   return __dadd_rn(__dmul_rn(value, scale), offset);
 }
 
-// The columns `first`, `first + step` and so on. Those past the width are zero.
-template <typename Real, int kCount>
-RADDLE_DEVICE void load_numbers(const Matrix &matrix, int64_t row, int64_t first, int step,
-                                Complex<Real> (&numbers)[kCount]) {
-  with_type(matrix.element, [&](auto type) {
+// The columns `first`, `first + step` and so on, as they lie in memory. Those past the width are
+// zero. Nothing waits for the reads until `convert`, so those of two matrices can overlap.
+template <int kCount>
+struct RawNumbers {
+  uint64_t parts[kCount][2] = {};
+
+  RADDLE_DEVICE RawNumbers(const Matrix &matrix, int64_t row, int64_t first, int step) {
+    const int given = min(matrix.width - first, int64_t(kCount) * step) * (first < matrix.width);
+    const char *address = at(matrix.view, row, first);
+    const int64_t between = step * matrix.view.strides[1];
+    with_type(matrix.element, [&](auto type) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        const auto *bits = reinterpret_cast<const BitsOf<decltype(type)> *>(address + i * between);
+        if (i * step < given) parts[i][0] = bits[0];
+        if (i * step < given && matrix.complex) parts[i][1] = bits[1];
+      }
+    });
+  }
+
+  RADDLE_DEVICE void convert(Element element, Complex<double> (&numbers)[kCount]) const {
+    with_type(element, [&](auto type) {
+      const auto value = [](uint64_t bits) {
+        decltype(type) typed;
+        memcpy(&typed, &bits, sizeof typed);
+        return double(native(typed));
+      };
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) numbers[i] = {value(parts[i][0]), value(parts[i][1])};
+    });
+  }
+};
+
+// Real numbers within the width, after the scale and the offset.
+template <int kCount>
+RADDLE_DEVICE void load_features(const Data &data, int64_t row, const int64_t (&columns)[kCount],
+                                 double (&values)[kCount]) {
+  with_type(data.matrix.element, [&](auto type) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      const auto *parts = at<const decltype(type)>(matrix.view, row, first + i * step);
-      const bool given = first + i * step < matrix.width;
-      numbers[i].re = given ? Real(native(parts[0])) : 0;
-      numbers[i].im = given && matrix.complex ? Real(native(parts[1])) : 0;
+      values[i] = native(*at<const decltype(type)>(data.matrix.view, row, columns[i]));
     }
   });
+#pragma unroll
+  for (double &value : values) value = scaled_and_offset(value, data.scale, data.offset);
 }
 
-// A real number within the width, after the scale and the offset.
 RADDLE_DEVICE double load_feature(const Data &data, int64_t row, int64_t column) {
-  double value;
-  with_type(data.matrix.element, [&](auto type) {
-    value = native(*at<const decltype(type)>(data.matrix.view, row, column));
-  });
-  return scaled_and_offset(value, data.scale, data.offset);
+  double value[1];
+  load_features(data, row, {column}, value);
+  return value[0];
 }
 
 // The matrix's parts are of type `Real`. A real one takes the real part.

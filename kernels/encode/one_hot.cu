@@ -37,9 +37,13 @@ RADDLE_DEVICE void encode_one_hot(const EncodeParams &p) {
   __syncthreads();
 
   const Word first = tile.number << p.tiling.tile_log2;
-  write_tile(p, tile, [&](unsigned row, unsigned index) {
-    if (indices[row] >= kMisfit) return substitute<Real>(p.bad_rows, first + index == 0);
-    return Complex<Real>{Real(indices[row] == first + index), 0};
+  write_tile(p, tile, [&](int row, int) {
+    const bool is_bad = indices[row] >= kMisfit;
+    const Word place = (is_bad ? 0 : indices[row]) - first;
+    const int hot = place >> p.tiling.tile_log2 == 0 ? int(place) : -1;
+    const auto one = is_bad ? substitute<Real>(p.bad_rows, true) : Complex<Real>{1, 0};
+    const auto zero = is_bad ? substitute<Real>(p.bad_rows, false) : Complex<Real>{0, 0};
+    return [=](int index) { return index == hot ? one : zero; };
   });
 
   if (const Word own = indices[threadIdx.x]; tile.reports && own >= kMisfit) {

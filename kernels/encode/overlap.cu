@@ -38,9 +38,11 @@ struct Share {
     if (row >= p.rows) return;
     const int64_t step = int64_t(p.pieces) * threads * kBatch;
     for (int64_t first = piece * threads * kBatch + thread; first < end; first += step) {
+      const RawNumbers<kBatch> raw_a(p.a.matrix, row, first, threads),
+          raw_b(p.b, row, first, threads);
       Batch a, b;
-      load_numbers(p.a.matrix, row, first, threads, a);
-      load_numbers(p.b, row, first, threads, b);
+      raw_a.convert(p.a.matrix.element, a);
+      raw_b.convert(p.b.element, b);
       if (p.adjusts) adjust(first, a);
       use(first, a, b);
     }

@@ -38,9 +38,10 @@ RADDLE_DEVICE void encode_product(const EncodeParams &p) {
   }
   __syncthreads();
 
-  write_tile(p, tile, [&](unsigned row, unsigned index) {
-    const Complex<Real> *table = tables + row * entries;
-    return table[index & (lows - 1)] * table[lows + (index >> low_bits)];
+  // The low bits are fewer than those that count the threads, so a thread keeps its low factor.
+  write_tile(p, tile, [&](int row, int first) {
+    const Complex<Real> *table = tables + row * entries, low = table[first & (lows - 1)];
+    return [=](int index) { return low * table[lows + (index >> low_bits)]; };
   });
 }
 

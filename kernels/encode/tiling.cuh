@@ -15,27 +15,32 @@ struct StateTile {
   RADDLE_DEVICE explicit StateTile(const Tiling &tiling) {
     unsigned group = blockIdx.x;
     const unsigned along = take_digit(group, tiling.row_tiles);
-    first_row = tiling.first_row + int64_t(group) * tiling.tile_rows;
-    rows = min(tiling.end_row - first_row, int64_t(tiling.tile_rows));
+    first_row = int64_t(group) * tiling.tile_rows;
+    rows = min(tiling.rows - first_row, int64_t(tiling.tile_rows));
     number = (tiling.first_amplitude >> tiling.tile_log2) + along;
     reports = along == 0;
   }
 };
 
-// Writes amplitude(row, index), both counted within the tile, wherever the output has a place.
-template <typename Amplitude>
-RADDLE_DEVICE void write_tile(const EncodeParams &p, const StateTile &tile, Amplitude amplitude) {
-  const unsigned log2 = p.tiling.tile_log2, count = tile.rows << log2;
+// Writes the part of the tile that the output has. Rows and indices count within the tile.
+// run_of(row, index) gives a function from indices to amplitudes, which is only asked for indices
+// that differ from that one by a multiple of the block's threads.
+template <typename RunOf>
+RADDLE_DEVICE void write_tile(const EncodeParams &p, const StateTile &tile, RunOf run_of) {
+  const int log2 = p.tiling.tile_log2, row_threads = min(1 << log2, ENCODE_THREADS);
   const int64_t first_column = (tile.number << log2) - p.tiling.first_amplitude;
-  const unsigned begin = max(-first_column, int64_t(0));
-  const unsigned end = min(p.output.width - first_column, int64_t(1) << log2);
-  const View view = {uint64_t(at(p.output.view, tile.first_row, first_column)),
-                     {p.output.view.strides[0], p.output.view.strides[1]}};
+  const int begin = max(-first_column, int64_t(0));
+  const int end = min(p.output.width - first_column, int64_t(1) << log2);
+  const int first = begin + (threadIdx.x & (row_threads - 1));
+  const int64_t step = ENCODE_THREADS * p.output.view.strides[1];
+#pragma unroll 1
+  for (int row = threadIdx.x >> log2; row < tile.rows; row += max(ENCODE_THREADS >> log2, 1)) {
+    const auto amplitude = run_of(row, first);
+    char *address = at(p.output.view, tile.first_row + row, first_column + first);
 #pragma unroll 4
-  for (unsigned i = threadIdx.x; i < count; i += ENCODE_THREADS) {
-    const unsigned row = i >> log2, index = i - (row << log2);
-    const auto value = amplitude(row, index);
-    if (index - begin < end - begin) store_amplitude(p.output, at(view, row, index), value);
+    for (int index = first; index < end; index += ENCODE_THREADS, address += step) {
+      store_amplitude(p.output, address, amplitude(index));
+    }
   }
 }
 

@@ -38,6 +38,11 @@ RADDLE_DEVICE Cell cell_of(const GramParams &p, unsigned number) {
   }
 }
 
+template <typename Real>
+RADDLE_DEVICE Real entry_of(Real fidelity) {
+  return isfinite(fidelity) ? min(max(fidelity, Real(0)), Real(1)) : Real(NAN);
+}
+
 struct GramTile {
   const GramParams &p;
   int64_t first_row, first_column;
@@ -64,8 +69,7 @@ struct GramTile {
   template <typename Real>
   RADDLE_DEVICE void store(int row, int column, Real fidelity) const {
     const int64_t i = first_row + row, j = first_column + column;
-    const Real clamped = p.symmetric && i == j ? 1 : min(max(fidelity, Real(0)), Real(1));
-    const Real entry = isfinite(fidelity) ? clamped : Real(NAN);
+    const Real entry = p.symmetric && i == j && isfinite(fidelity) ? 1 : entry_of(fidelity);
     *at<Real>(p.output.view, i, j) = entry;
     if (p.symmetric) *at<Real>(p.output.view, j, i) = entry;
   }

@@ -46,6 +46,8 @@ pub const RADDLE_KERNEL_GRAM_SPLIT: raddle_kernel = 16;
 pub const RADDLE_KERNEL_GRAM_DOUBLE: raddle_kernel = 17;
 /// Gram matrices straight from features.
 pub const RADDLE_KERNEL_GRAM_FEATURES: raddle_kernel = 18;
+/// As `RADDLE_KERNEL_GRAM_SPLIT`, on Hopper's own instructions.
+pub const RADDLE_KERNEL_GRAM_HOPPER: raddle_kernel = 19;
 
 /// The order in which a launch takes its tiles of queries. With the same kernel, tile and split, it
 /// does not change the result.

@@ -24,6 +24,7 @@ pub enum Kernel {
     GramSplit = 16,
     GramDouble = 17,
     GramFeatures = 18,
+    GramHopper = 19,
 }
 
 impl Kernel {
@@ -54,6 +55,7 @@ impl Kernel {
             Self::GramGeneral => "gram-general",
             Self::GramSplit => "gram-split",
             Self::GramDouble => "gram-double",
+            Self::GramHopper => "gram-hopper",
             Self::GramFeatures => "gram-features",
         }
     }

@@ -127,8 +127,11 @@ fn the_sums_over_rows_are_reached_whole_and_split() {
 
 #[test]
 fn gram_matrices_reach_every_kernel_whole_and_split() {
-    let paths: [Path; 5] = [
-        ("two halves", RADDLE_TIER_SM80, |c| c.kernel == RADDLE_KERNEL_GRAM_SPLIT),
+    let paths: [Path; 6] = [
+        ("two halves", RADDLE_TIER_SM80, |c| {
+            [RADDLE_KERNEL_GRAM_SPLIT, RADDLE_KERNEL_GRAM_HOPPER].contains(&c.kernel)
+        }),
+        ("wgmma", RADDLE_TIER_HOPPER, |c| c.kernel == RADDLE_KERNEL_GRAM_HOPPER),
         ("double", RADDLE_TIER_SM80, |c| c.kernel == RADDLE_KERNEL_GRAM_DOUBLE),
         ("features", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_GRAM_FEATURES),
         ("a whole sum", RADDLE_TIER_GENERAL, |c| {

@@ -138,7 +138,3 @@ impl Gpu {
         unsafe { self.driver.launch(function, launch, ptr::from_ref(params).cast(), stream) }
     }
 }
-
-fn knob(name: &str, usual: u32) -> u32 {
-    std::env::var(format!("KNOB_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(usual)
-}

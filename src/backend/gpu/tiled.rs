@@ -1,8 +1,6 @@
 //! The encodings whose blocks each write a tile of the output: one-hot and product states. The
 //! quadratic family tiles its output in the same way.
 
-use std::ops::Range;
-
 use super::Gpu;
 use super::driver::{Block, Function, Launch};
 use super::params::{
@@ -16,7 +14,7 @@ use crate::ops::encode::{Encode, EncodeArgs, Family, Span};
 
 /// A block writes about 2^this bytes. With more, its set-up counts for less and the card's last
 /// blocks for more.
-const TILE_BYTES_LOG2: u32 = 16;
+const TILE_BYTES_LOG2: u32 = 15;
 /// Small outputs get tiles down to 2^this amplitudes, so that they reach every multiprocessor.
 const SMALLEST_TILE_LOG2: u32 = 10;
 
@@ -28,17 +26,17 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// The launch that covers these rows of the output, and its parameters.
+    /// The launch that covers the output, and its parameters.
     pub fn launch(
         self,
-        (op, args): (&Encode, &EncodeArgs),
-        rows: Range<i64>,
+        op: &Encode,
+        args: &EncodeArgs,
         shared_bytes: u32,
         loan: Loan,
     ) -> Result<(Launch, EncodeParams)> {
-        let Span { first, count } = op.span(args);
+        let (rows, Span { first, count }) = (args.input.shape()[0], op.span(args));
         let row_tiles = ((first + count - 1) >> self.log2) - (first >> self.log2) + 1;
-        let groups = ((rows.end - rows.start) as u128).div_ceil(self.rows.into());
+        let groups = (rows as u128).div_ceil(self.rows.into());
         let block = Block { threads: ENCODE_THREADS, shared_bytes };
         let launch = Launch::new(groups * row_tiles as u128, block)?;
         let params = EncodeParams {
@@ -47,8 +45,7 @@ impl Tile {
             bad_rows: BadRowPolicy::new(op.bad_rows, loan),
             circuit: Circuit::new(op, &args.scalars),
             tiling: Tiling {
-                first_row: rows.start,
-                end_row: rows.end,
+                rows,
                 first_amplitude: first,
                 row_tiles: Divisor::new(row_tiles),
                 tile_log2: self.log2,
@@ -76,7 +73,7 @@ impl TiledKernel {
     }
 
     fn tile(&self, op: &Encode, rows: i64, count: i64) -> Tile {
-        let largest = super::knob("TILE", TILE_BYTES_LOG2) - op.output_dtype.size().ilog2();
+        let largest = TILE_BYTES_LOG2 - op.output_dtype.size().ilog2();
         let share = (rows * count / i64::from(4 * self.gpu.card.processors)).max(1).ilog2();
         let whole = share.clamp(SMALLEST_TILE_LOG2, largest);
         let log2 = whole.min((count as u64).next_power_of_two().ilog2());
@@ -103,7 +100,7 @@ impl Executor<Encode> for TiledKernel {
     unsafe fn run(&self, op: &Encode, args: &EncodeArgs, _: Choice, loan: Loan) -> Result<()> {
         let rows = args.input.shape()[0];
         let tile = self.tile(op, rows, op.span(args).count);
-        let (launch, params) = tile.launch((op, args), 0..rows, 0, loan)?;
+        let (launch, params) = tile.launch(op, args, 0, loan)?;
         // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
         unsafe { self.gpu.launch(self.function, launch, &params, loan.stream) }
     }

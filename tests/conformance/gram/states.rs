@@ -78,7 +78,9 @@ pub fn matrix(case: Case) -> Matrix {
         expected: Expected::new(&sides, |a, b| inner_product(a, b).square()),
         kernels: match case.dtype.is_double() {
             true => &[RADDLE_KERNEL_GRAM_GENERAL, RADDLE_KERNEL_GRAM_DOUBLE],
-            false => &[RADDLE_KERNEL_GRAM_GENERAL, RADDLE_KERNEL_GRAM_SPLIT],
+            false => {
+                &[RADDLE_KERNEL_GRAM_GENERAL, RADDLE_KERNEL_GRAM_SPLIT, RADDLE_KERNEL_GRAM_HOPPER]
+            }
         },
     }
 }

@@ -6,7 +6,8 @@ use self::schedule::{Schedule, Shape};
 use super::driver::{Block, Function, Launch};
 use super::params::{
     Circuit, Data, GRAM_DOUBLE_COLUMNS, GRAM_DOUBLE_ROWS, GRAM_DOUBLE_SHARED_BYTES,
-    GRAM_GENERAL_SIDE, GRAM_SPLIT_SHARED_BYTES, GRAM_SPLIT_SIDE, GRAM_THREADS, GramParams,
+    GRAM_GENERAL_SIDE, GRAM_HOPPER_SHARED_BYTES, GRAM_HOPPER_THREADS, GRAM_SPLIT_SHARED_BYTES,
+    GRAM_SPLIT_SIDE, GRAM_THREADS, GramParams,
 };
 use super::{Gpu, Tier};
 use crate::backend::device::{Executor, Loan};
@@ -21,7 +22,7 @@ pub struct GramKernels {
     kernel: Kernel,
     function: Function,
     join: Function,
-    shared_bytes: u32,
+    block: Block,
     shape: Shape,
 }
 
@@ -31,6 +32,7 @@ impl GramKernels {
         let kernel = match (op.source, gpu.card.tier, real) {
             (Source::Features { .. }, ..) => Kernel::GramFeatures,
             (_, Tier::General, _) => Kernel::GramGeneral,
+            (_, Tier::Hopper, DType::F32) if gpu.card.has_sm90a => Kernel::GramHopper,
             (_, _, DType::F32) => Kernel::GramSplit,
             _ => Kernel::GramDouble,
         };
@@ -39,6 +41,9 @@ impl GramKernels {
             Kernel::GramSplit => {
                 ("gram_split_sm80", "gram_split", [GRAM_SPLIT_SIDE; 2], GRAM_SPLIT_SHARED_BYTES)
             }
+            Kernel::GramHopper => {
+                ("gram_hopper_sm90a", "gram_hopper", [GRAM_SPLIT_SIDE; 2], GRAM_HOPPER_SHARED_BYTES)
+            }
             Kernel::GramDouble => {
                 let tile = [GRAM_DOUBLE_ROWS, GRAM_DOUBLE_COLUMNS];
                 ("gram_double_sm80", "gram_double", tile, GRAM_DOUBLE_SHARED_BYTES)
@@ -46,13 +51,14 @@ impl GramKernels {
             Kernel::GramFeatures => ("gram_general", "gram_features", [GRAM_GENERAL_SIDE; 2], 0),
             _ => ("gram_general", general.as_str(), [GRAM_GENERAL_SIDE; 2], 0),
         };
+        let threads = if kernel == Kernel::GramHopper { GRAM_HOPPER_THREADS } else { GRAM_THREADS };
         let entry_bytes = if op.source == Source::States { 2 * real.size() } else { 0 };
         Ok(Self {
             gpu: gpu.clone(),
             kernel,
             function: gpu.driver.load(stem, name, shared_bytes)?,
             join: gpu.driver.load("gram_general", &format!("gram_join_{real}"), 0)?,
-            shared_bytes,
+            block: Block { threads, shared_bytes },
             shape: Shape { tile_rows, tile_columns, slots: gpu.card.processors, entry_bytes },
         })
     }
@@ -118,9 +124,8 @@ impl Executor<Gram> for GramKernels {
 
     unsafe fn run(&self, op: &Gram, args: &GramArgs, _: Choice, loan: Loan) -> Result<()> {
         let schedule = self.schedule(args);
-        let block = Block { threads: GRAM_THREADS, shared_bytes: self.shared_bytes };
         let pieces = schedule.split_tiles * schedule.splits;
-        let launch = Launch::new(schedule.whole_tiles + u128::from(pieces), block)?;
+        let launch = Launch::new(schedule.whole_tiles + u128::from(pieces), self.block)?;
         let params = self.params(op, args, schedule, loan);
         // SAFETY: both kernels take these parameters, whose memory the caller vouches for. The
         // pieces fit in the workspace that `choose` asked for.
@@ -128,7 +133,7 @@ impl Executor<Gram> for GramKernels {
             self.gpu.launch(self.function, launch, &params, loan.stream)?;
             if pieces > 0 {
                 let entries = schedule.split_tiles * params.tile_rows * params.tile_columns;
-                let block = Block { shared_bytes: 0, ..block };
+                let block = Block { threads: GRAM_THREADS, shared_bytes: 0 };
                 let launch = Launch::new((entries / GRAM_THREADS).into(), block)?;
                 self.gpu.launch(self.join, launch, &params, loan.stream)?;
             }

@@ -30,9 +30,7 @@ pub struct Circuit {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
-    /// The launch writes rows from `first_row` up to, but not including, `end_row`.
-    pub first_row: i64,
-    pub end_row: i64,
+    pub rows: i64,
     /// The amplitude in the output's first column.
     pub first_amplitude: i64,
     /// Tiles along the output's width.
@@ -58,6 +56,9 @@ pub struct EncodeParams {
 pub const PRODUCT_TABLE_ENTRIES: u32 = 1024;
 
 pub const QUADRATIC_TILE_LOG2: u32 = 12;
+pub const QUADRATIC_TILE_BITS: usize = QUADRATIC_TILE_LOG2 as usize;
+/// Shared memory, in words of 8 bytes, through which a block regroups its tile.
+pub const QUADRATIC_EXCHANGE_WORDS: u32 = 4352;
 /// The pairs of 40 qubits.
 pub const QUADRATIC_PAIRS: usize = 780;
 
@@ -86,6 +87,8 @@ pub struct QuadraticParams {
     pub terms: Divisor,
     /// What each diagonal is scaled by, since the transforms only add and subtract.
     pub gain: f64,
+    /// The bytes that each bit of a place in the tile adds to its address.
+    pub bit_steps: [i64; QUADRATIC_TILE_BITS],
     /// How often qubits j < k are coupled, at k (k - 1) / 2 + j.
     pub pair_counts: [u16; QUADRATIC_PAIRS],
 }

@@ -8,7 +8,9 @@ pub const GRAM_CHUNK: u32 = 16;
 /// The sides of each kernel's tile, and what its stages take.
 pub const GRAM_GENERAL_SIDE: u32 = 64;
 pub const GRAM_SPLIT_SIDE: u32 = 128;
-pub const GRAM_SPLIT_SHARED_BYTES: u32 = 65536;
+pub const GRAM_SPLIT_SHARED_BYTES: u32 = 98304;
+pub const GRAM_HOPPER_THREADS: u32 = 384;
+pub const GRAM_HOPPER_SHARED_BYTES: u32 = 196736;
 pub const GRAM_DOUBLE_ROWS: u32 = 128;
 pub const GRAM_DOUBLE_COLUMNS: u32 = 64;
 pub const GRAM_DOUBLE_SHARED_BYTES: u32 = 98304;

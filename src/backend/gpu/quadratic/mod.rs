@@ -5,16 +5,14 @@ mod passes;
 use super::Gpu;
 use super::driver::Function;
 use super::params::{
-    Divisor, ENCODE_THREADS, Pass, QUADRATIC_PAIRS, QUADRATIC_TILE_LOG2, QuadraticParams,
+    Divisor, Pass, QUADRATIC_EXCHANGE_WORDS, QUADRATIC_PAIRS, QUADRATIC_TILE_LOG2, QuadraticParams,
+    View,
 };
 use super::tiled::Tile;
 use crate::backend::device::{Executor, Loan};
 use crate::error::Result;
 use crate::ops::choice::{Choice, Kernel};
 use crate::ops::encode::{Encode, EncodeArgs, Method};
-
-/// Rows of so many bytes in all go through their passes together, and stay in L2 between them.
-const BATCH_BYTES: u64 = 16 << 20;
 
 pub struct QuadraticKernel {
     gpu: Gpu,
@@ -28,25 +26,29 @@ fn tile_for(qubits: u32) -> Tile {
     Tile { log2, rows: 1 << (QUADRATIC_TILE_LOG2 - log2) }
 }
 
-/// A word for each place, and then each row's coefficients and constant.
+/// The exchange, and then each row's coefficients and constant.
 fn shared_bytes(op: &Encode, qubits: u32) -> u32 {
     let Tile { log2, rows } = tile_for(qubits);
     let coefficients = rows * (log2 * (log2 + 1) / 2 + 1);
-    16 * ENCODE_THREADS * 8 + coefficients * op.output_dtype.part().size() as u32
+    8 * QUADRATIC_EXCHANGE_WORDS + coefficients * op.output_dtype.part().size() as u32
+}
+
+/// It may wrap where the output lacks the places that have this bit, and is then not used.
+fn bit_step(bit: u32, tile: Tile, pass: Pass, output: View) -> i64 {
+    match bit {
+        _ if bit >= tile.log2 => output.strides[0] << (bit - tile.log2),
+        _ if bit < pass.run_bits => output.strides[1] << bit,
+        _ => output.strides[1] << (bit - pass.run_bits + pass.shift),
+    }
 }
 
 impl QuadraticKernel {
     pub fn load(gpu: &Gpu, op: &Encode) -> Result<Self> {
-        let name = format!("quadratic_{}", op.output_dtype.part());
+        let home = if op.qubits <= 8 { 0 } else { 4 };
+        let name = format!("quadratic_{}_home{home}", op.output_dtype.part());
         // Every plan shares the function's limit, so each asks for the most that any needs.
         let function = gpu.driver.load("quadratic", &name, shared_bytes(op, 1))?;
         Ok(Self { gpu: gpu.clone(), function, passes: passes::passes(op) })
-    }
-
-    fn batch_rows(&self, op: &Encode, rows: i64) -> i64 {
-        let fitting =
-            (u64::from(super::knob("BATCH", 16)) << 20) / (op.output_dtype.size() << op.qubits);
-        if self.passes.len() == 1 || fitting == 0 { rows } else { fitting as i64 }
     }
 }
 
@@ -64,23 +66,21 @@ impl Executor<Encode> for QuadraticKernel {
     }
 
     unsafe fn run(&self, op: &Encode, args: &EncodeArgs, _: Choice, loan: Loan) -> Result<()> {
-        let (rows, qubits) = (args.input.shape()[0], op.qubits);
+        let qubits = op.qubits;
         let mut pair_counts = [0; QUADRATIC_PAIRS];
         pair_counts[..op.pairs.counts().len()].copy_from_slice(op.pairs.counts());
         // One diagonal stands between iqp's two transforms. Elsewhere there is one for each.
         let size = op.amplitudes() as f64;
         let gain = 1.0 / if op.method == Method::Iqp { size } else { size.sqrt() };
         let terms = Divisor::new((qubits * (qubits + 1) / 2).into());
-        let batch_rows = self.batch_rows(op, rows);
-        for first in (0..rows).step_by(batch_rows as usize) {
-            let batch = first..rows.min(first + batch_rows);
-            let (launch, encode) =
-                tile_for(qubits).launch((op, args), batch, shared_bytes(op, qubits), loan)?;
-            for &pass in &self.passes {
-                let params = QuadraticParams { encode, pass, terms, gain, pair_counts };
-                // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
-                unsafe { self.gpu.launch(self.function, launch, &params, loan.stream) }?;
-            }
+        let tile = tile_for(qubits);
+        let (launch, encode) = tile.launch(op, args, shared_bytes(op, qubits), loan)?;
+        for &pass in &self.passes {
+            let bit_steps =
+                std::array::from_fn(|bit| bit_step(bit as u32, tile, pass, encode.output.view));
+            let params = QuadraticParams { encode, pass, terms, gain, bit_steps, pair_counts };
+            // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
+            unsafe { self.gpu.launch(self.function, launch, &params, loan.stream) }?;
         }
         Ok(())
     }
