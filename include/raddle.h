@@ -1,5 +1,5 @@
 /*
- * Raddle: quantum-state encoding and split-KV attention, on the GPU and the CPU.
+ * Raddle: quantum-state encoding, fidelities and split-KV attention, on the GPU and the CPU.
  * SPDX-License-Identifier: Apache-2.0. Generated from src/capi by `make header`.
  *
  * - A pointer is NULL or valid for its type. NULL is refused unless the call says otherwise; the
@@ -423,7 +423,8 @@ typedef struct raddle_encoder_args {
    */
   double pad_with;
   /**
-   * With `RADDLE_ENCODER_SHARDS`: the first amplitude that the run writes, and how many.
+   * With `RADDLE_ENCODER_SHARDS`: the first amplitude that the run writes, and how many. A run
+   * that writes nothing reports nothing.
    */
   int64_t shard_first;
   int64_t shard_count;
@@ -1116,7 +1117,7 @@ typedef struct raddle_merger_args {
 #define RADDLE_KERNEL_PRODUCT_VJP 14
 
 /**
- * Gram matrices of states without tensor cores.
+ * Gram matrices of states without tensor cores: on older cards, or of a few states.
  */
 #define RADDLE_KERNEL_GRAM_GENERAL 15
 
@@ -1134,6 +1135,11 @@ typedef struct raddle_merger_args {
  * Gram matrices straight from features.
  */
 #define RADDLE_KERNEL_GRAM_FEATURES 18
+
+/**
+ * As `RADDLE_KERNEL_GRAM_SPLIT`, on Hopper's own instructions.
+ */
+#define RADDLE_KERNEL_GRAM_HOPPER 19
 
 #define RADDLE_ORDER_AUTO 0
 
@@ -1267,6 +1273,7 @@ typedef struct raddle_merger_args {
 
 /**
  * States of norm 1: complex64, complex128, float32 or float64. They are not normalised again.
+ * Beyond norm 2, their entries may be NaN.
  */
 #define RADDLE_SOURCE_STATES 0
 

@@ -108,21 +108,21 @@ RADDLE_MMA_TYPE(Half, "f16")
 RADDLE_MMA_TYPE(BFloat16, "bf16")
 #undef RADDLE_MMA_TYPE
 
-// sums (16 x 8) += a (16 x 8) * b (8 x 8). Lane l has the terms l % 4 and the one 4 after it: of
-// b's column l / 4, and of a's row l / 4 and the one 8 below it, with the rows fastest.
-RADDLE_DEVICE void multiply_add(double (&sums)[4], const double (&a)[4], double b0, double b1) {
+// sums (16 x 8) += a (16 x 4) * b (4 x 8). Lane l has term l % 4: of a's rows l / 4 and the one 8
+// below it, and of b's column l / 4.
+RADDLE_DEVICE void multiply_add(double (&sums)[4], double upper, double lower, double b) {
 #if __CUDA_ARCH__ >= 900
   asm volatile(
-      "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7},"
-      " {%8, %9}, {%0, %1, %2, %3};"
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6},"
+      " {%0, %1, %2, %3};"
       : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b0), "d"(b1));
+      : "d"(upper), "d"(lower), "d"(b));
 #else
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < 4; i += 2) {
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                 : "+d"(sums[i % 2 * 2]), "+d"(sums[i % 2 * 2 + 1])
-                 : "d"(a[i]), "d"(i < 2 ? b0 : b1));
+                 : "+d"(sums[i]), "+d"(sums[i + 1])
+                 : "d"(i == 0 ? upper : lower), "d"(b));
   }
 #endif
 }

@@ -75,11 +75,12 @@ struct Ring {
   uint32_t barriers;  // `kBytes` of shared memory
   unsigned stage = 0, lap = 0;
 
-  // One thread calls it, and then `publish_to_async`, before the block synchronises.
-  RADDLE_DEVICE void init(unsigned consumer_warps, unsigned producers = 1) const {
+  // One thread calls it before the block synchronises, and then `publish_to_async` if the copy
+  // engine is to arrive. `release` makes one arrival for a warp.
+  RADDLE_DEVICE void init(unsigned consumers, unsigned producers = 1) const {
     for (int i = 0; i < kStages; ++i) {
       Barrier{barriers + 8 * i}.init(producers);
-      Barrier{barriers + 8 * (kStages + i)}.init(consumer_warps);
+      Barrier{barriers + 8 * (kStages + i)}.init(consumers);
     }
   }
 

@@ -147,10 +147,16 @@ RADDLE_KERNEL(ENCODE_THREADS) overlap_gradient(RADDLE_PARAMS(OverlapParams) p) {
   await_previous_kernel();
   const Overlap sum = share.sum_of_row();
   const double shrink = power_of_two<double>(-sum.a.exponent), inverse = 1 / sqrt(sum.a.sum);
-  const double along = sum.inner.re * inverse * power_of_two<double>(sum.b.exponent);
+  const double shrink_g = power_of_two<double>(-sum.b.exponent), along = sum.inner.re * inverse;
+  // All the powers of two come last, in three steps, so only a result that is too large overflows.
+  int exponent;
+  const double factor = frexp(p.a.scale, &exponent) * inverse;
+  exponent = min(exponent + sum.b.exponent - sum.a.exponent, 3000);
+  const double third = power_of_two<double>(exponent / 3);
+  const double rest = power_of_two<double>(exponent - exponent / 3 * 2);
   share.write([&](Complex<double> a, Complex<double> g, int64_t) {
     if (!sum.a.is_norm()) return substitute<double>(p.bad_rows, false);
-    return (g - a * shrink * inverse * along) * inverse * (shrink * p.a.scale);
+    return (g * shrink_g - a * shrink * inverse * along) * factor * third * third * rest;
   });
   if (share.leads() && share.row < p.rows) describe_row(p.norms, p.bad_rows, share.row, sum.a);
 }

@@ -58,7 +58,8 @@ RADDLE_DEVICE void finish_fragments(const GramUnit &unit, int warp_row, int warp
   Real *direct = at<Real>(p.output.view, i, j), *mirror = at<Real>(p.output.view, j, i);
   const bool is_paired = down % 2 == 0 && p.output.view.address % (2 * sizeof(Real)) == 0;
   for_pairs([&](int row, int column, Complex<Real> left, Complex<Real> right) {
-    const Real first = entry_of(left.squared_size()), second = entry_of(right.squared_size());
+    const Real first = entry_of(unit.of_states(left).squared_size());
+    const Real second = entry_of(unit.of_states(right).squared_size());
     Real *target = direct + row * down + column;
     if (is_paired) {
       *reinterpret_cast<Complex<Real> *>(target) = {first, second};

@@ -1,7 +1,7 @@
 // Gram matrices of f64 states on tensor cores, which bound it.
 //
-// With a = p + iq and b = r + is, conjugate(a) * b is (pr + qs) + i(ps - qr). So a row of `a` makes
-// two rows of a real product, (p, q) and (-q, p), whose terms are the parts of `b` as they lie.
+// A complex product takes three real ones. With a = p + iq and b = r + is, the real part of
+// conjugate(a) * b is pr + qs, and its imaginary part is (p - q)(r + s) - pr + qs.
 //
 // A block copies chunks of its 128 + 64 rows into a ring of stages. A warp holds 32 x 32 entries.
 #include "gram/chunks.cuh"
@@ -10,15 +10,15 @@
 namespace raddle {
 
 constexpr int kRows = GRAM_DOUBLE_ROWS, kColumns = GRAM_DOUBLE_COLUMNS, kWarpSide = 32;
-constexpr int kEighths = kWarpSide / 8;
+constexpr int kDown = kWarpSide / 16, kAcross = kWarpSide / 8;
 constexpr int kStages = 4;
 using DoubleStage = Stage<kRows, kColumns>;
 static_assert(kStages * DoubleStage::kBytes == GRAM_DOUBLE_SHARED_BYTES, "the host asks for them");
 // Chunks whose like terms can be added in f64 and drift by no more than 1e-13.
-constexpr int kPeriod = 128;
+constexpr int kPeriod = 256;
 
-// For each 8 x 8 entries: a thread's two real parts, and then its two imaginary ones.
-using Products = double[kEighths * kEighths][4];
+// pr, qs and (p - q)(r + s) for each 16 x 8 entries.
+using Products = double[kDown * kAcross * 3][4];
 
 // The lane's term of a step, in 8 rows from `row` on. Any four of a chunk's eight amplitudes may
 // make a step, and every other one keeps the banks apart.
@@ -30,17 +30,19 @@ RADDLE_DEVICE Complex<double> load_term(Chunk<kSideRows> chunk, unsigned row, in
 }
 
 RADDLE_DEVICE void add_step(Products &products, DoubleStage stage, int step, int row, int column) {
-  Complex<double> b[kEighths];
+  Complex<double> b[kAcross];
 #pragma unroll
-  for (int i = 0; i < kEighths; ++i) b[i] = load_term(stage.b(), column + 8 * i, step);
+  for (int i = 0; i < kAcross; ++i) b[i] = load_term(stage.b(), column + 8 * i, step);
 #pragma unroll
-  for (int down = 0; down < kEighths; ++down) {
-    const auto [p, q] = load_term(stage.a(), row + 8 * down, step);
-    // By its sign bit, since f64 arithmetic would take a turn from the tensor core.
-    const double minus_q = __hiloint2double(__double2hiint(q) ^ 1u << 31, __double2loint(q));
+  for (int down = 0; down < kDown; ++down) {
+    const auto upper = load_term(stage.a(), row + 16 * down, step);
+    const auto lower = load_term(stage.a(), row + 16 * down + 8, step);
 #pragma unroll
-    for (int i = 0; i < kEighths; ++i) {
-      multiply_add(products[down * kEighths + i], {p, minus_q, q, p}, b[i].re, b[i].im);
+    for (int i = 0; i < kAcross; ++i) {
+      auto *three = products + 3 * (down * kAcross + i);
+      multiply_add(three[0], upper.re, lower.re, b[i].re);
+      multiply_add(three[1], upper.im, lower.im, b[i].im);
+      multiply_add(three[2], upper.re - upper.im, lower.re - lower.im, b[i].re + b[i].im);
     }
   }
 }
@@ -71,9 +73,9 @@ RADDLE_KERNEL(GRAM_THREADS, 1) gram_double(RADDLE_PARAMS(GramParams) p) {
     if (warp < 4) start(chunk + kStages - 1);
   });
 
-  finish_fragments<kEighths / 2, kEighths>(unit, warp_row, warp_column, [&](int fragment, int i) {
-    const auto &sums = products[(fragment / kEighths * 2 + i / 2) * kEighths + fragment % kEighths];
-    return Complex<double>{sums[i % 2], sums[2 + i % 2]};
+  finish_fragments<kDown, kAcross>(unit, warp_row, warp_column, [&](int fragment, int i) {
+    const auto *three = products + 3 * fragment;
+    return Complex<double>{three[0][i] + three[1][i], three[2][i] - three[0][i] + three[1][i]};
   });
 }
 

@@ -25,8 +25,7 @@ RADDLE_DEVICE void produce(const GramParams &p, SplitStage stages, Ring<kStages>
     if (chunk >= kAhead) {
       await_copies<kAhead - 1>();
       split_chunk<kGroupThreads>(stages[ring.stage].b());
-      __syncwarp();
-      if (threadIdx.x % kWave == 0) ring.full().arrive();
+      ring.full().arrive();
       ring.advance();
     }
     if (chunk < copy.chunks.count) ahead.await_empty();
@@ -92,7 +91,7 @@ RADDLE_DEVICE void consume(const GramParams &p, SplitStage stages, Ring<kStages>
     const Left a(stages[ring.stage].a(), warp_row);
     add_part(a, std::false_type());
     add_part(a, std::true_type());
-    ring.release();
+    ring.empty().arrive();
     ring.advance();
   });
   turns.finish();
@@ -107,7 +106,8 @@ RADDLE_KERNEL(GRAM_HOPPER_THREADS, 1) gram_hopper(RADDLE_PARAMS(GramParams) p) {
   const Ring<kStages> ring{stages[kStages].address};
   static_assert(kStages * SplitStage::kBytes + ring.kBytes <= GRAM_HOPPER_SHARED_BYTES,
                 "and the barriers");
-  if (threadIdx.x == 0) ring.init(kConsumers * kGroupWarps, kGroupWarps);
+  // Every thread reads or writes the stages itself, so every thread arrives.
+  if (threadIdx.x == 0) ring.init(kConsumers * kGroupThreads, kGroupThreads);
   __syncthreads();
   await_previous_kernel();
   const unsigned group = uniform(threadIdx.x / kGroupThreads);

@@ -90,9 +90,16 @@ struct GramUnit : GramTile {
 
   RADDLE_DEVICE bool is_split() const { return blockIdx.x >= p.whole_tiles; }
 
+  // The states' inner product, from that of the rows as they were read.
+  template <typename Real>
+  RADDLE_DEVICE Complex<Real> of_states(Complex<Real> inner) const {
+    return {inner.re, p.real_pairs ? 0 : inner.im};
+  }
+
   template <typename Real>
   RADDLE_DEVICE void finish(int row, int column, Complex<Real> inner) const {
     if (!wants(row, column)) return;
+    inner = of_states(inner);
     if (!is_split()) return store(row, column, inner.squared_size());
     const unsigned place = ((blockIdx.x - p.whole_tiles) * p.tile_rows + row) * p.tile_columns;
     reinterpret_cast<Complex<Real> *>(p.pieces)[place + column] = inner;

@@ -38,7 +38,7 @@ pub const RADDLE_KERNEL_QUADRATIC_PASSES: raddle_kernel = 12;
 pub const RADDLE_KERNEL_OVERLAP: raddle_kernel = 13;
 /// The gradient of the product methods.
 pub const RADDLE_KERNEL_PRODUCT_VJP: raddle_kernel = 14;
-/// Gram matrices of states without tensor cores.
+/// Gram matrices of states without tensor cores: on older cards, or of a few states.
 pub const RADDLE_KERNEL_GRAM_GENERAL: raddle_kernel = 15;
 /// The same on tensor cores, with each float32 as the sum of two float16.
 pub const RADDLE_KERNEL_GRAM_SPLIT: raddle_kernel = 16;

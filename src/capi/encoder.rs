@@ -91,7 +91,8 @@ pub struct raddle_encoder_args {
     /// For amplitude encoding, the value after the end of a short row. `scale` and `offset` do not
     /// apply to it.
     pub pad_with: f64,
-    /// With `RADDLE_ENCODER_SHARDS`: the first amplitude that the run writes, and how many.
+    /// With `RADDLE_ENCODER_SHARDS`: the first amplitude that the run writes, and how many. A run
+    /// that writes nothing reports nothing.
     pub shard_first: i64,
     pub shard_count: i64,
     /// A shard of amplitude encoding takes two runs. The first has no `output`, and writes

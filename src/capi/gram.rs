@@ -20,6 +20,7 @@ use crate::ops::gram::{Gram, GramArgs, Source};
 /// What the rows of a Gram matrix's `a` and `b` are.
 pub type raddle_source = u32;
 /// States of norm 1: complex64, complex128, float32 or float64. They are not normalised again.
+/// Beyond norm 2, their entries may be NaN.
 pub const RADDLE_SOURCE_STATES: raddle_source = 0;
 /// The features of a product method, of any real type. No state is made, so any width will do.
 pub const RADDLE_SOURCE_FEATURES: raddle_source = 1;

@@ -147,6 +147,9 @@ fn gram_matrices_reach_every_kernel_whole_and_split() {
         case(F64, 67, 101).against(3),
         case(C64, 3, 16_411),
         case(C128, 2, 16_411).against(3),
+        case(F32, 20, 600),
+        case(C64, 35, 1001),
+        case(F64, 35, 600),
     ];
     let case = methods::Case::new;
     let features = [

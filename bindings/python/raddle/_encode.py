@@ -62,6 +62,8 @@ def encode(
         source, batch = (read_indices if method == "basis" else read_rows)(call, "x", x)
         rows, width = source.shape
         if shard is None:
+            if total_squares is not None:
+                raise Error("total_squares is given, but shard is not")
             qubits = register_size(method, qubits, width)
             features, first, count, amplitudes = 0, 0, 0, 1 << qubits
         else:
@@ -69,6 +71,8 @@ def encode(
                 raise Error("qubits is not given, but a shard's width does not decide it")
             qubits = register_size(method, qubits, width)
             first, count = _span(shard, qubits)
+            if total_squares is None and method == "amplitude":
+                raise Error("total_squares is absent: add up sum_squares over the shards first")
             features, amplitudes = _abi.ENCODER_SHARDS, count
 
         out_dtype = 0 if dtype is None else dtype_code("dtype", dtype)

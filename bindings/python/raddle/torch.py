@@ -70,7 +70,18 @@ class _Encode(torch.autograd.Function):
         return _encode.encode(x, **both_passes, **forward_only)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_states: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         (x,) = ctx.saved_tensors
-        return encode_vjp(x, grad_states, check=False, **ctx.options), None, None
+        return _Gradient.apply(x, grad_states, ctx.options), None, None
+
+
+class _Gradient(torch.autograd.Function):
+    """It depends on `x` too, which `once_differentiable` would overlook and take as constant."""
+
+    @staticmethod
+    def forward(_: Any, x: torch.Tensor, grad_states: torch.Tensor, options: dict[str, Any]) -> Any:
+        return encode_vjp(x, grad_states, check=False, **options)
+
+    @staticmethod
+    def backward(*_: Any) -> NoReturn:
+        raise Error("an encoding has no second derivative", Status.UNSUPPORTED)

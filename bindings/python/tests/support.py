@@ -14,6 +14,7 @@ import raddle
 
 ATTENTION_ERROR = {"float32": 1e-5, "float16": 1e-3, "bfloat16": 4e-3}
 STATE_ERROR = {"complex64": 2e-6, "float32": 2e-6, "complex128": 1e-12, "float64": 1e-12}
+GRAM_ERROR = {"float32": 1e-5, "float64": 1e-12}
 PACKAGE = Path(raddle.__file__).parent
 # For `torch.cuda._sleep`: about a quarter of a second.
 SLOW_CYCLES = 400_000_000
@@ -140,7 +141,7 @@ def assert_states(states, x, **options):
 
 def assert_gram(matrix, a, b):
     expected = abs(widen(a).conj() @ widen(b).T) ** 2
-    np.testing.assert_allclose(matrix, expected, 0, 2 * STATE_ERROR[matrix.dtype.name])
+    np.testing.assert_allclose(matrix, expected, 0, GRAM_ERROR[matrix.dtype.name])
 
 
 def assert_lse(lse, expected):

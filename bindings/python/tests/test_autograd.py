@@ -68,10 +68,12 @@ def test_a_method_without_a_gradient_is_refused_only_if_one_is_required(torch, l
         assert torch.equal(encode(x, "zz-feature-map", pairs="linear"), expected)
 
 
-def test_a_second_derivative_is_refused(torch, leaf, encode):
+@pytest.mark.parametrize("power", [1, 3])
+def test_a_second_derivative_is_refused(torch, leaf, encode, power):
     x = leaf(random(2, 3))
-    (grad,) = torch.autograd.grad(encode(x).real.pow(3).sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="once_differentiable"):
+    loss = encode(x).real.pow(power).sum() + x.square().sum()
+    (grad,) = torch.autograd.grad(loss, x, create_graph=True)
+    with refused("no second derivative", raddle.Status.UNSUPPORTED):
         grad.sum().backward()
 
 

@@ -28,7 +28,7 @@ def inputs(seed=0):
 
 
 def assert_as_on_the_cpu(result, call, seed=0):
-    np.testing.assert_allclose(result, call(*inputs(seed)), 1e-5, 4e-6, strict=True)
+    np.testing.assert_allclose(result, call(*inputs(seed)), 2e-6, 4e-6, strict=True)
 
 
 @each_call

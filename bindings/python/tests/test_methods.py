@@ -87,3 +87,11 @@ def test_a_bad_row_is_named_with_its_reason(device, method, value, reason):
     assert report.poll() == raddle.Findings(bad_rows=1, replaced_rows=0, row=2, reason=reason)
     states = device.get(raddle.encode(x, method, 3, bad_rows="ground-state"))
     assert (states[2] == np.eye(8)[0]).all()
+
+
+@pytest.mark.parametrize(("method", "rate", "turns"), [("iqp-z", 1, 1), ("z-feature-map", 2, 3)])
+def test_a_shard_of_tiny_amplitudes_keeps_their_digits(device, method, rate, turns):
+    half = rate * 1e-8 / 2
+    shard = raddle.encode(device.put(np.array([[1e-8]])), method, shard=(1, 1))
+    expected = -1j * np.sin(half) * np.exp(1j * turns * half)
+    np.testing.assert_allclose(device.get(shard), [[expected]], 1e-12)

@@ -85,7 +85,7 @@ def test_features_give_the_gram_matrix_of_their_states(device, method):
 def test_features_may_be_wider_than_any_state(device):
     x = random(4, 300, dtype="float64") / 20
     matrix = device.get(raddle.gram(device.put(x), method="angle"))
-    np.testing.assert_allclose(matrix, (np.cos(x[:, None] - x) ** 2).prod(2), 1e-11)
+    np.testing.assert_allclose(matrix, (np.cos(x[:, None] - x) ** 2).prod(2), 0, 1e-12)
 
 
 def test_empty_batches_succeed(device):

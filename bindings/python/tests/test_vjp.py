@@ -68,3 +68,15 @@ def test_the_package_and_the_library_agree_on_which_methods_have_no_gradient():
     for method in WITHOUT_GRADIENT:
         with refused("have a gradient", raddle.Status.UNSUPPORTED):
             raddle.encode_vjp(random_rows(method, 1, 2), random_states(1, 4), method)
+
+
+@pytest.mark.parametrize(
+    ("x", "g", "scale", "expected"),
+    [
+        ([1.0] * 4, [1.5e308] * 3 + [1e308], None, [6.25e306] * 3 + [-1.875e307]),
+        ([3e-310, 4e-310], [1e-20, 0], 1e10, [1.28e289, -9.6e288]),
+    ],
+)
+def test_a_gradient_that_fits_does_not_overflow_on_the_way(device, x, g, scale, expected):
+    x, g = (device.put(np.array(values, np.float64)) for values in (x, g))
+    np.testing.assert_allclose(device.get(raddle.encode_vjp(x, g, scale=scale)), expected, 1e-12)

@@ -18,14 +18,47 @@ pub struct Qubit {
 
 impl Qubit {
     const GROUND: Self = Self { state: [Complex::ONE, ZERO], slope: [ZERO; 2] };
+}
 
-    /// The qubit after a Hadamard gate, and then diag(1, `turn`), where `turn` is e^(i · angle).
-    fn mixed_and_turned(self, turn: Complex) -> Self {
-        let gates = |[zero, one]: [Complex; 2]| {
-            [(zero + one) * FRAC_1_SQRT_2, (zero - one) * FRAC_1_SQRT_2 * turn]
+/// The turn e^(i · angle) with its parts (1 + `whole`) / 2 and (1 - `whole`) / 2. They come from half
+/// the angle, so that nothing cancels at a small one.
+#[derive(Clone, Copy)]
+struct Turn {
+    whole: Complex,
+    even: Complex,
+    odd: Complex,
+    /// The derivative of `even` by the angle.
+    slope: Complex,
+}
+
+impl Turn {
+    fn new(angle: f64) -> Result<Self, Reason> {
+        let half = Complex::phasor(angle / 2.0)?;
+        let whole = half * half;
+        let (even, odd) = (half * half.re, half.times_i() * -half.im);
+        Ok(Self { whole, even, odd, slope: whole.times_i() * 0.5 })
+    }
+
+    /// `reps` repeats of diag(1, `whole`) H on the ground state.
+    fn repeated(self, reps: u32) -> Qubit {
+        let once = Qubit {
+            state: [Complex::real(FRAC_1_SQRT_2), self.whole * FRAC_1_SQRT_2],
+            slope: [ZERO, self.whole.times_i() * FRAC_1_SQRT_2],
         };
-        let (state, [zero, one]) = (gates(self.state), gates(self.slope));
-        Self { state, slope: [zero, one + state[1].times_i()] }
+        let first = if reps.is_multiple_of(2) { Qubit::GROUND } else { once };
+        (0..reps / 2).fold(first, |qubit, _| self.twice(qubit))
+    }
+
+    /// Two repeats, which are diag(1, `whole`) ((`even`, `odd`), (`odd`, `even`)).
+    fn twice(self, qubit: Qubit) -> Qubit {
+        let Self { whole, even, odd, slope } = self;
+        let mixed = |[zero, one]: [Complex; 2]| [even * zero + odd * one, odd * zero + even * one];
+        let ([zero, one], carried) = (mixed(qubit.state), mixed(qubit.slope));
+        let added = slope * (qubit.state[0] - qubit.state[1]);
+        Qubit {
+            state: [zero, whole * one],
+            slope: [carried[0] + added, whole * (carried[1] - added + one.times_i())],
+        }
     }
 }
 
@@ -49,24 +82,27 @@ impl QubitMap {
     }
 
     pub fn qubit(self, feature: f64) -> Result<Qubit, Reason> {
-        let turn = Complex::phasor(self.rate * feature)?;
+        let angle = self.rate * feature;
+        match self.method {
+            // Phase encoding is one repeat.
+            Method::Phase | Method::ZFeatureMap => Ok(Turn::new(angle)?.repeated(self.reps)),
+            Method::IqpZ => {
+                let Turn { even, odd, slope, .. } = Turn::new(angle)?;
+                Ok(Qubit { state: [even, odd], slope: [slope, slope * -1.0] })
+            }
+            _ => Ok(self.rotated(Complex::phasor(angle)?)),
+        }
+    }
+
+    fn rotated(self, turn: Complex) -> Qubit {
         let [cos, sin, minus_sin] = [turn.re, turn.im, -turn.im].map(Complex::real);
         let (state, slope) = match self.method {
             Method::Angle | Method::RotationY => ([cos, sin], [minus_sin, cos]),
             Method::RotationX => ([cos, minus_sin.times_i()], [minus_sin, cos.times_i().conj()]),
             Method::RotationZ => ([turn.conj(), ZERO], [turn.times_i().conj(), ZERO]),
-            Method::IqpZ => (
-                [(Complex::ONE + turn) * 0.5, (Complex::ONE - turn) * 0.5],
-                [turn.times_i() * 0.5, turn.times_i() * -0.5],
-            ),
-            // Phase encoding is one repeat.
-            Method::Phase | Method::ZFeatureMap => {
-                let repeat = |qubit: Qubit, _| qubit.mixed_and_turned(turn);
-                return Ok((0..self.reps).fold(Qubit::GROUND, repeat));
-            }
             other => unreachable!("{other} is not a product method"),
         };
-        Ok(Qubit { state, slope })
+        Qubit { state, slope }
     }
 
     /// Calls `work` with a row's qubits, in the order of their bits in an amplitude's index.

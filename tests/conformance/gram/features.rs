@@ -10,12 +10,14 @@ use crate::methods::{Case, Data, Method, reference};
 /// The most qubits whose reference is the Gram matrix of whole states.
 const WHOLE_QUBITS: u32 = 8;
 
-/// The fidelity of two product states, from each qubit's two amplitudes in turn. The norms take out
-/// the reference's own rounding, which a thousand qubits would pile up.
+/// The fidelity of two product states, from each qubit's two amplitudes in turn. By Lagrange's
+/// identity it takes what each factor lacks of 1, since thousands of roundings near 1 would pile up.
 fn product_formula(a: &[Complex], b: &[Complex]) -> f64 {
-    let fidelity =
-        |(u, v)| inner_product(u, v).square() / (inner_product(u, u) * inner_product(v, v)).re;
-    a.chunks(2).zip(b.chunks(2)).map(fidelity).product()
+    let logarithm = |(u, v): (&[Complex], &[Complex])| {
+        let norms = (inner_product(u, u) * inner_product(v, v)).re;
+        (-((u[0] * v[1] - u[1] * v[0]).square() / norms).min(1.0)).ln_1p()
+    };
+    a.chunks(2).zip(b.chunks(2)).map(logarithm).sum::<f64>().exp()
 }
 
 /// The case's rows against `columns` others, or without them against themselves. Its output type
@@ -88,6 +90,19 @@ fn any_number_of_qubits_follows_the_product_formula() {
 fn nearly_equal_rows_of_a_thousand_qubits_are_right() {
     let near = |case| [0.0, 3e-4].map(|reach| Case { data: Data::Around(0.7, reach), ..case });
     check_all(every_method(1000, 5).flat_map(near));
+}
+
+#[test]
+fn errors_do_not_add_up_over_many_qubits_or_repeats() {
+    let repeated =
+        Case { output: F64, ..Case::new(Method::ZFeatureMap, F64, 13, 5) }.with_reps(1024);
+    let wide = [Method::Angle, Method::Phase, Method::ZFeatureMap]
+        .map(|method| Case { output: F64, ..Case::new(method, F64, 20_000, 3) });
+    check_all(
+        wide.into_iter()
+            .chain([repeated])
+            .map(|case| Case { data: Data::Around(0.7, 1e-5), ..case }),
+    );
 }
 
 #[test]

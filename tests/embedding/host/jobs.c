@@ -3,19 +3,29 @@
 #include "rig.h"
 
 static const raddle_dtype F16 = RADDLE_DTYPE_FLOAT16, F32 = RADDLE_DTYPE_FLOAT32;
+static const raddle_dtype F64 = RADDLE_DTYPE_FLOAT64, C64 = RADDLE_DTYPE_COMPLEX64;
 
 // Expands `STEP(member, one_call)` for the job's own operation.
-#define DISPATCH(job, STEP)           \
-  switch ((job)->operation) {         \
-    case ENCODE: {                    \
-      STEP(encoder, raddle_encode);   \
-    } break;                          \
-    case ATTEND: {                    \
-      STEP(attention, raddle_attend); \
-    } break;                          \
-    case MERGE: {                     \
-      STEP(merger, raddle_merge);     \
-    } break;                          \
+#define DISPATCH(job, STEP)            \
+  switch ((job)->operation) {          \
+    case ENCODE: {                     \
+      STEP(encoder, raddle_encode);    \
+    } break;                           \
+    case DIFFERENTIATE: {              \
+      STEP(vjp, raddle_encode_vjp);    \
+    } break;                           \
+    case COMPARE: {                    \
+      STEP(comparer, raddle_compare);  \
+    } break;                           \
+    case GRAM: {                       \
+      STEP(gram, raddle_compute_gram); \
+    } break;                           \
+    case ATTEND: {                     \
+      STEP(attention, raddle_attend);  \
+    } break;                           \
+    case MERGE: {                      \
+      STEP(merger, raddle_merge);      \
+    } break;                           \
   }
 
 #define SHAPE(...) \
@@ -40,18 +50,94 @@ static void list_tensor(Job *job, const char *name, raddle_tensor *view) {
 #define GIVE(field, dtype, ...) \
   (args->field = new_tensor(rig, dtype, SHAPE(__VA_ARGS__)), list_tensor(job, #field, &args->field))
 
-static void describe_encoding(Job *job, Rig *rig, int64_t rows, uint32_t qubits) {
+static raddle_encoder_desc encoder_desc(raddle_method method, int64_t rows, uint32_t qubits) {
+  return (raddle_encoder_desc){.struct_size = sizeof(raddle_encoder_desc),
+                               .method = method,
+                               .qubits = qubits,
+                               .input_dtype = F32,
+                               .max_rows = rows};
+}
+
+static raddle_encoder_args *start_encoding(Job *job, Rig *rig, raddle_encoder_desc desc) {
   raddle_encoder_args *args = &job->encoder.args;
   job->operation = ENCODE;
-  job->encoder.desc = (raddle_encoder_desc){.struct_size = sizeof job->encoder.desc,
-                                            .qubits = qubits,
-                                            .input_dtype = F32,
-                                            .max_rows = rows};
+  job->encoder.desc = desc;
   *args = (raddle_encoder_args){.struct_size = sizeof *args, .report = rig->report};
   job->report = &args->report;
-  GIVE(input, F32, rows, 1 << qubits);
-  GIVE(output, RADDLE_DTYPE_COMPLEX64, rows, 1 << qubits);
+  return args;
+}
+
+static void describe_encoding(Job *job, Rig *rig, raddle_method method, int64_t rows,
+                              uint32_t qubits, raddle_dtype output) {
+  raddle_encoder_args *args = start_encoding(job, rig, encoder_desc(method, rows, qubits));
+  job->encoder.desc.output_dtype = output;
+  GIVE(input, F32, rows, method == RADDLE_METHOD_AMPLITUDE ? 1u << qubits : qubits);
+  GIVE(output, output, rows, 1 << qubits);
+}
+
+static void describe_amplitude(Job *job, Rig *rig, int64_t rows, uint32_t qubits) {
+  raddle_encoder_args *args = &job->encoder.args;
+  describe_encoding(job, rig, RADDLE_METHOD_AMPLITUDE, rows, qubits, C64);
   GIVE(norms, F32, rows);
+}
+
+static void describe_shard(Job *job, Rig *rig, bool is_second_run) {
+  enum { ROWS = 2, AMPLITUDES = 20000 };
+  raddle_encoder_args *args =
+      start_encoding(job, rig, encoder_desc(RADDLE_METHOD_AMPLITUDE, ROWS, 40));
+  job->encoder.desc.features = RADDLE_ENCODER_SHARDS;
+  args->shard_count = AMPLITUDES;
+  GIVE(input, F32, ROWS, AMPLITUDES);
+  if (is_second_run) {
+    GIVE(output, C64, ROWS, AMPLITUDES);
+    GIVE(total_squares, F64, ROWS, 3);
+  } else {
+    GIVE(local_squares, F64, ROWS, 3);
+  }
+}
+
+static void describe_gradient(Job *job, Rig *rig, raddle_method method, int64_t width) {
+  enum { ROWS = 2, QUBITS = 14 };
+  raddle_vjp_args *args = &job->vjp.args;
+  job->operation = DIFFERENTIATE;
+  job->vjp.desc = encoder_desc(method, ROWS, QUBITS);
+  *args = (raddle_vjp_args){.struct_size = sizeof *args, .report = rig->report};
+  job->report = &args->report;
+  GIVE(input, F32, ROWS, width);
+  GIVE(grad_states, C64, ROWS, 1 << QUBITS);
+  GIVE(grad_input, F32, ROWS, width);
+}
+
+static void describe_comparison(Job *job, Rig *rig) {
+  enum { ROWS = 2, WIDTH = 20000 };
+  raddle_comparer_args *args = &job->comparer.args;
+  job->operation = COMPARE;
+  job->comparer.desc =
+      (raddle_comparer_desc){.struct_size = sizeof job->comparer.desc, .a_dtype = C64};
+  *args = (raddle_comparer_args){.struct_size = sizeof *args, .report = rig->report};
+  job->report = &args->report;
+  GIVE(a, C64, ROWS, WIDTH);
+  GIVE(b, C64, ROWS, WIDTH);
+  GIVE(output, F64, ROWS);
+}
+
+// Of states, or else of the features of `method`.
+static void describe_gram(Job *job, Rig *rig, raddle_method method, raddle_dtype dtype) {
+  enum { ROWS = 20, COLUMNS = 30, WIDTH = 512 };
+  raddle_gram_args *args = &job->gram.args;
+  job->operation = GRAM;
+  job->gram.desc = (raddle_gram_desc){
+      .struct_size = sizeof job->gram.desc,
+      .source = method == RADDLE_METHOD_AMPLITUDE ? RADDLE_SOURCE_STATES : RADDLE_SOURCE_FEATURES,
+      .input_dtype = dtype,
+      .method = method,
+      .max_rows = COLUMNS,
+      .max_width = WIDTH,
+  };
+  *args = (raddle_gram_args){.struct_size = sizeof *args};
+  GIVE(a, dtype, ROWS, WIDTH);
+  GIVE(b, dtype, COLUMNS, WIDTH);
+  GIVE(output, dtype, ROWS, COLUMNS);
 }
 
 static void describe_attention(Job *job, Rig *rig, raddle_dtype dtype, int64_t dim, int64_t keys,
@@ -104,9 +190,21 @@ static void describe_merge(Job *job, Rig *rig, int64_t parts) {
 
 void describe_jobs(Rig *rig) {
   Job *job = rig->jobs;
-  describe_encoding(job++, rig, 100, 6);
-  describe_encoding(job++, rig, 8, 16);
-  describe_encoding(job++, rig, 1, 22);
+  describe_amplitude(job++, rig, 100, 6);
+  describe_amplitude(job++, rig, 8, 16);
+  describe_amplitude(job++, rig, 1, 22);
+  describe_encoding(job++, rig, RADDLE_METHOD_BASIS_BITS, 100, 6, C64);
+  describe_encoding(job++, rig, RADDLE_METHOD_ANGLE, 100, 6, C64);
+  describe_encoding(job++, rig, RADDLE_METHOD_ZZ_FEATURE_MAP, 100, 4, RADDLE_DTYPE_COMPLEX128);
+  describe_encoding(job++, rig, RADDLE_METHOD_ZZ_FEATURE_MAP, 2, 14, C64);
+  describe_shard(job++, rig, false);
+  describe_shard(job++, rig, true);
+  describe_gradient(job++, rig, RADDLE_METHOD_AMPLITUDE, 1000);
+  describe_gradient(job++, rig, RADDLE_METHOD_PHASE, 14);
+  describe_comparison(job++, rig);
+  describe_gram(job++, rig, RADDLE_METHOD_AMPLITUDE, F32);
+  describe_gram(job++, rig, RADDLE_METHOD_AMPLITUDE, F64);
+  describe_gram(job++, rig, RADDLE_METHOD_ANGLE, F32);
   describe_attention(job++, rig, F32, 40, 1000, 0);
   describe_attention(job++, rig, F16, 128, 4096, 0);
   describe_attention(job++, rig, RADDLE_DTYPE_BFLOAT16, 256, 2048, 64);
@@ -148,6 +246,7 @@ raddle_status job_one_call(const Job *job, const raddle_context *context, void *
   return one_call(context, &bare.op.desc, &bare.op.args, stream, error)
   Job bare = *job;
   bare.encoder.args.report = bare.attention.args.report = NULL;
+  bare.vjp.args.report = bare.comparer.args.report = NULL;
   DISPATCH(job, ONE_CALL)
   abort();
 }

@@ -58,9 +58,9 @@ bool judge(Before before, const char *call, raddle_status status, const raddle_e
     CHECK(mock_counts.blocking_calls == counts.blocking_calls);                            \
   } while (0)
 
-typedef enum { ENCODE, ATTEND, MERGE } Operation;
+typedef enum { ENCODE, DIFFERENTIATE, COMPARE, GRAM, ATTEND, MERGE } Operation;
 
-enum { MOST_PARTS = 40, MOST_TENSORS = 8, JOBS = 8 };
+enum { MOST_PARTS = 40, MOST_TENSORS = 8, JOBS = 20 };
 
 // One operation with its description, plan and arguments. It points into itself, so never moves.
 typedef struct {
@@ -70,6 +70,21 @@ typedef struct {
     raddle_encoder_args args;
     raddle_encoder *plan;
   } encoder;
+  struct {
+    raddle_encoder_desc desc;
+    raddle_vjp_args args;
+    raddle_vjp *plan;
+  } vjp;
+  struct {
+    raddle_comparer_desc desc;
+    raddle_comparer_args args;
+    raddle_comparer *plan;
+  } comparer;
+  struct {
+    raddle_gram_desc desc;
+    raddle_gram_args args;
+    raddle_gram *plan;
+  } gram;
   struct {
     raddle_attention_desc desc;
     raddle_attention_args args;
@@ -82,7 +97,7 @@ typedef struct {
   } merger;
   raddle_tensor outs[MOST_PARTS], lses[MOST_PARTS];
 
-  // The arguments' fields, whichever the operation. A merge has no report.
+  // The arguments' fields, whichever the operation. A merge and a Gram matrix have no report.
   struct {
     const char *name;
     raddle_tensor *view;

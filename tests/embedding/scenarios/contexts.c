@@ -55,17 +55,20 @@ SCENARIO(the_primary_context_is_shared_with_the_host) {
   CU(cuDevicePrimaryCtxRelease(0));
 }
 
-// A second context, with a plan of each operation and a graph. The rig lends memory and a stream.
-enum { GRAPH = MERGE + 1, CONTEXT, HANDLES };
+// A second context, with plans of three operations and a graph. The rig lends memory and a stream.
+enum { PLANS = 3, GRAPH = PLANS, CONTEXT, HANDLES };
 
-static void destroy_in_order(Rig *rig, const int order[HANDLES]) {
+static void destroy_in_order(Rig *rig, Operation first, const int order[HANDLES]) {
   const int others = mock_counts.retains[0];
-  Job *jobs[MERGE + 1];
+  Job *jobs[PLANS];
   raddle_context *context;
   raddle_graph *graph;
   CALL(raddle_context_create, CUDA(), &context);
-  EACH_JOB(job, rig) jobs[job->operation] = job;
-  for (int i = 0; i <= MERGE; i++) {
+  EACH_JOB(job, rig) {
+    if (job->operation >= first && job->operation < first + PLANS)
+      jobs[job->operation - first] = job;
+  }
+  for (int i = 0; i < PLANS; i++) {
     job_destroy(jobs[i]);
     CALL(job_plan, jobs[i], context);
   }
@@ -75,10 +78,10 @@ static void destroy_in_order(Rig *rig, const int order[HANDLES]) {
   for (int step = 0; step < HANDLES; step++) {
     CHECK(mock_counts.retains[0] > others);
     for (const int *left = order + step; left < order + HANDLES; left++) {
-      if (*left <= MERGE) CALL(job_run, jobs[*left], rig->stream);
+      if (*left < PLANS) CALL(job_run, jobs[*left], rig->stream);
       if (*left == GRAPH) CALL(raddle_graph_launch, graph, rig->stream);
     }
-    if (order[step] <= MERGE) job_destroy(jobs[order[step]]);
+    if (order[step] < PLANS) job_destroy(jobs[order[step]]);
     if (order[step] == GRAPH) DESTROY(raddle_graph_destroy, graph);
     if (order[step] == CONTEXT) DESTROY(raddle_context_destroy, context);
   }
@@ -86,20 +89,23 @@ static void destroy_in_order(Rig *rig, const int order[HANDLES]) {
 }
 
 // Completes the first `placed` entries of `order` in every way, and returns how many there were.
-static int try_every_order(Rig *rig, int order[HANDLES], int placed, unsigned used) {
-  if (placed == HANDLES) return destroy_in_order(rig, order), 1;
+static int try_every_order(Rig *rig, Operation first, int order[HANDLES], int placed,
+                           unsigned used) {
+  if (placed == HANDLES) return destroy_in_order(rig, first, order), 1;
   int orders = 0;
   for (int handle = 0; handle < HANDLES; handle++) {
     order[placed] = handle;
     if (!(used >> handle & 1))
-      orders += try_every_order(rig, order, placed + 1, used | 1u << handle);
+      orders += try_every_order(rig, first, order, placed + 1, used | 1u << handle);
   }
   return orders;
 }
 
 SCENARIO(handles_are_destroyed_in_any_order_and_the_last_releases_the_device) {
   Rig *rig = rig_open(CUDA());
-  CHECK(try_every_order(rig, (int[HANDLES]){0}, 0, 0) == 120);
+  for (Operation first = 0; first <= MERGE; first += PLANS) {
+    CHECK(try_every_order(rig, first, (int[HANDLES]){0}, 0, 0) == 120);
+  }
   rig_close(rig);
 }
 

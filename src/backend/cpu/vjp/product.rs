@@ -16,7 +16,7 @@ pub fn differentiate(
     grad: &mut OutputRow,
 ) -> Result<(), Reason> {
     let map = QubitMap::new(op.method, op.reps, scalars);
-    let rate = map.rate * scalars.scale.unwrap_or(1.0);
+    let scale = scalars.scale.unwrap_or(1.0);
     map.with_register(op, x, |register| {
         let of_block = |first, block: &mut [Complex]| {
             g.read(first, block);
@@ -26,7 +26,7 @@ pub fn differentiate(
         let Sums { values, .. } = reduce_blocks(grad.threads, g.width(), of_block, merge);
         grad.fill(|_, block| {
             for (value, qubit) in block.iter_mut().zip(0..) {
-                *value = Complex::real(values[1 + op.bit_of(qubit) as usize].re * rate);
+                *value = Complex::real(values[1 + op.bit_of(qubit) as usize].re * map.rate * scale);
             }
         });
     })

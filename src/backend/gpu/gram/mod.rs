@@ -1,97 +1,89 @@
-//! Gram matrices on the GPU: the kernel that a plan's type and tier allow, and its launches.
+//! Gram matrices on the GPU: the build that a run takes, and its launches.
 
+mod builds;
 mod schedule;
 
-use self::schedule::{Schedule, Shape};
+use self::builds::Build;
+use self::schedule::Schedule;
+use super::Gpu;
 use super::driver::{Block, Function, Launch};
-use super::params::{
-    Circuit, Data, GRAM_DOUBLE_COLUMNS, GRAM_DOUBLE_ROWS, GRAM_DOUBLE_SHARED_BYTES,
-    GRAM_GENERAL_SIDE, GRAM_HOPPER_SHARED_BYTES, GRAM_HOPPER_THREADS, GRAM_SPLIT_SHARED_BYTES,
-    GRAM_SPLIT_SIDE, GRAM_THREADS, GramParams,
-};
-use super::{Gpu, Tier};
+use super::params::{Circuit, Data, GRAM_THREADS, GramParams, Matrix};
 use crate::backend::device::{Executor, Loan};
-use crate::dtype::DType;
 use crate::error::Result;
-use crate::ops::choice::{Choice, Kernel};
+use crate::ops::choice::Choice;
 use crate::ops::encode::Method;
 use crate::ops::gram::{Gram, GramArgs, Source};
 
 pub struct GramKernels {
     gpu: Gpu,
-    kernel: Kernel,
-    function: Function,
+    builds: Vec<Build>,
     join: Function,
-    block: Block,
-    shape: Shape,
+}
+
+/// How one run is carried out.
+struct Run<'a> {
+    build: &'a Build,
+    schedule: Schedule,
+    /// Whether real states are read as complex ones of half the width, which halves the work.
+    real_pairs: bool,
+}
+
+fn is_aligned(args: &GramArgs) -> bool {
+    args.a.has_aligned_rows(16) && args.right().has_aligned_rows(16)
 }
 
 impl GramKernels {
     pub fn load(gpu: &Gpu, op: &Gram) -> Result<Self> {
-        let real = op.output_dtype;
-        let kernel = match (op.source, gpu.card.tier, real) {
-            (Source::Features { .. }, ..) => Kernel::GramFeatures,
-            (_, Tier::General, _) => Kernel::GramGeneral,
-            (_, Tier::Hopper, DType::F32) if gpu.card.has_sm90a => Kernel::GramHopper,
-            (_, _, DType::F32) => Kernel::GramSplit,
-            _ => Kernel::GramDouble,
-        };
-        let general = format!("gram_general_{real}");
-        let (stem, name, [tile_rows, tile_columns], shared_bytes) = match kernel {
-            Kernel::GramSplit => {
-                ("gram_split_sm80", "gram_split", [GRAM_SPLIT_SIDE; 2], GRAM_SPLIT_SHARED_BYTES)
-            }
-            Kernel::GramHopper => {
-                ("gram_hopper_sm90a", "gram_hopper", [GRAM_SPLIT_SIDE; 2], GRAM_HOPPER_SHARED_BYTES)
-            }
-            Kernel::GramDouble => {
-                let tile = [GRAM_DOUBLE_ROWS, GRAM_DOUBLE_COLUMNS];
-                ("gram_double_sm80", "gram_double", tile, GRAM_DOUBLE_SHARED_BYTES)
-            }
-            Kernel::GramFeatures => ("gram_general", "gram_features", [GRAM_GENERAL_SIDE; 2], 0),
-            _ => ("gram_general", general.as_str(), [GRAM_GENERAL_SIDE; 2], 0),
-        };
-        let threads = if kernel == Kernel::GramHopper { GRAM_HOPPER_THREADS } else { GRAM_THREADS };
-        let entry_bytes = if op.source == Source::States { 2 * real.size() } else { 0 };
-        Ok(Self {
-            gpu: gpu.clone(),
-            kernel,
-            function: gpu.driver.load(stem, name, shared_bytes)?,
-            join: gpu.driver.load("gram_general", &format!("gram_join_{real}"), 0)?,
-            block: Block { threads, shared_bytes },
-            shape: Shape { tile_rows, tile_columns, slots: gpu.card.processors, entry_bytes },
-        })
+        let join = gpu.driver.load("gram_general", &format!("gram_join_{}", op.output_dtype), 0)?;
+        Ok(Self { gpu: gpu.clone(), builds: builds::load(gpu, op)?, join })
     }
 
-    fn schedule(&self, args: &GramArgs) -> Schedule {
-        self.shape.schedule(args.a.shape()[0], args.b.map(|b| b.shape()[0]), args.a.shape()[1])
+    /// The build for a matrix whose longer side is `side`, after those for shorter ones.
+    fn builds_up_to(&self, side: i64) -> &[Build] {
+        let holds = |build: &Build| side <= build.shape.tile_rows.into();
+        &self.builds[..=self.builds.iter().position(holds).unwrap_or(self.builds.len() - 1)]
     }
 
+    fn plan_run(&self, op: &Gram, args: &GramArgs) -> Run<'_> {
+        let (rows, width) = (args.a.shape()[0], args.a.shape()[1]);
+        let builds = self.builds_up_to(rows.max(args.right().shape()[0]));
+        let build = &builds[builds.len() - 1];
+        let is_real = op.source == Source::States && !op.input_dtype.is_complex();
+        let real_pairs = is_real && width % 2 == 0 && is_aligned(args);
+        let columns = args.b.map(|b| b.shape()[0]);
+        let schedule = build.shape.schedule(rows, columns, width >> u32::from(real_pairs));
+        Run { build, schedule, real_pairs }
+    }
+}
+
+impl Run<'_> {
     /// The schedule has been found to fit a launch.
-    fn params(&self, op: &Gram, args: &GramArgs, schedule: Schedule, loan: Loan) -> GramParams {
+    fn params(&self, op: &Gram, args: &GramArgs, loan: Loan) -> GramParams {
+        let Self { build, schedule, real_pairs } = *self;
         let (method, reps) = match op.source {
             Source::Features { method, reps } => (method, reps),
             Source::States => (Method::Amplitude, 1),
         };
-        let (a, b) = (&args.a, args.right());
-        let Data { matrix, scale, offset } = Data::new(a, &args.scalars);
+        let as_read = |mut matrix: Matrix| {
+            if real_pairs {
+                matrix.view.strides[1] *= 2;
+                matrix = Matrix { width: matrix.width / 2, complex: true, ..matrix };
+            }
+            matrix
+        };
+        let Data { matrix: a, scale, offset } = Data::new(&args.a, &args.scalars);
+        let alpha = args.scalars.alpha();
         GramParams {
-            a: matrix,
-            b: b.into(),
+            a: as_read(a),
+            b: as_read(args.right().into()),
             output: (&args.output).into(),
-            rows: a.shape()[0],
-            columns: b.shape()[0],
-            circuit: Circuit {
-                alpha: args.scalars.alpha(),
-                method,
-                reps,
-                qubits: 1,
-                big_endian: false,
-            },
+            rows: args.output.shape()[0],
+            columns: args.output.shape()[1],
+            circuit: Circuit { alpha, method, reps, qubits: 1, big_endian: false },
             scale,
             offset,
-            tile_rows: self.shape.tile_rows,
-            tile_columns: self.shape.tile_columns,
+            tile_rows: build.shape.tile_rows,
+            tile_columns: build.shape.tile_columns,
             cell_tiles: schedule.cell_tiles,
             row_cells: schedule.row_cells as u32,
             column_cells: schedule.column_cells as u32,
@@ -100,7 +92,8 @@ impl GramKernels {
             split_length: schedule.split_length,
             pieces: loan.workspace as u64,
             symmetric: args.b.is_none(),
-            aligned: a.dtype.is_complex() && a.has_aligned_rows(16) && b.has_aligned_rows(16),
+            real_pairs,
+            aligned: (real_pairs || a.complex) && is_aligned(args),
         }
     }
 }
@@ -109,28 +102,29 @@ impl Executor<Gram> for GramKernels {
     fn workspace_bytes(&self, op: &Gram) -> Result<u64> {
         let [side, width] =
             [op.max_rows, op.max_width].map(|bound| bound.most().unwrap_or(i64::MAX));
-        Ok(self.shape.most_workspace_bytes(side, width))
+        let bytes = |build: &Build| build.shape.most_workspace_bytes(side, width);
+        Ok(self.builds_up_to(side).iter().map(bytes).fold(0, u64::max))
     }
 
-    fn choose(&self, _: &Gram, args: &GramArgs) -> Result<Choice> {
-        let schedule = self.schedule(args);
+    fn choose(&self, op: &Gram, args: &GramArgs) -> Result<Choice> {
+        let Run { build, schedule, .. } = self.plan_run(op, args);
         let whole_tiles = if schedule.splits > 1 { schedule.whole_tiles } else { 0 };
         Ok(Choice {
             splits: schedule.splits,
             whole_tiles: whole_tiles.try_into().unwrap_or(u32::MAX),
-            ..Choice::plain(self.kernel, self.shape.workspace_bytes(schedule))
+            ..Choice::plain(build.kernel, build.shape.workspace_bytes(schedule))
         })
     }
 
     unsafe fn run(&self, op: &Gram, args: &GramArgs, _: Choice, loan: Loan) -> Result<()> {
-        let schedule = self.schedule(args);
+        let run @ Run { build, schedule, .. } = self.plan_run(op, args);
         let pieces = schedule.split_tiles * schedule.splits;
-        let launch = Launch::new(schedule.whole_tiles + u128::from(pieces), self.block)?;
-        let params = self.params(op, args, schedule, loan);
+        let launch = Launch::new(schedule.whole_tiles + u128::from(pieces), build.block)?;
+        let params = run.params(op, args, loan);
         // SAFETY: both kernels take these parameters, whose memory the caller vouches for. The
         // pieces fit in the workspace that `choose` asked for.
         unsafe {
-            self.gpu.launch(self.function, launch, &params, loan.stream)?;
+            self.gpu.launch(build.function, launch, &params, loan.stream)?;
             if pieces > 0 {
                 let entries = schedule.split_tiles * params.tile_rows * params.tile_columns;
                 let block = Block { threads: GRAM_THREADS, shared_bytes: 0 };

@@ -4,6 +4,8 @@ use super::super::params::GRAM_CHUNK;
 
 /// No piece of a split sum has fewer amplitudes. Below it, writing the piece outweighs summing it.
 const SHORTEST_PIECE: i64 = 128;
+/// The pieces fill the card at most so many times, which bounds the workspace.
+const MOST_WAVES: u32 = 2;
 
 /// What a schedule needs to know of a kernel on a card.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +44,13 @@ impl Shape {
         };
         let tiles = all_cells * u128::from(cell_tiles);
         let left_over = (tiles % u128::from(self.slots)) as u32;
-        let room = self.slots.checked_div(left_over).unwrap_or(1);
+        // Over two waves, three pieces of each tile are sooner done than one whole.
+        let room = match self.slots.checked_div(left_over) {
+            Some(1) if 3 * left_over <= MOST_WAVES * self.slots && self.most_splits(width) >= 3 => {
+                3
+            }
+            room => room.unwrap_or(1),
+        };
         let wanted = self.most_splits(width).min(room.into());
         let split_length = (width as u64).div_ceil(wanted).next_multiple_of(GRAM_CHUNK.into());
         let splits = (width as u64).div_ceil(split_length) as u32;
@@ -65,7 +73,8 @@ impl Shape {
     /// Covers every matrix whose sides and width are within these.
     pub fn most_workspace_bytes(self, side: i64, width: i64) -> u64 {
         let (widest, splits) = (self.schedule(side, Some(side), 1), self.most_splits(width));
-        let pieces = widest.whole_tiles.saturating_mul(splits.into()).min(self.slots.into());
+        let pieces =
+            widest.whole_tiles.saturating_mul(splits.into()).min((MOST_WAVES * self.slots).into());
         if splits > 1 { pieces as u64 * self.piece_bytes() } else { 0 }
     }
 
@@ -97,7 +106,7 @@ mod tests {
                 let Schedule { split_tiles, splits, split_length, .. } = schedule;
                 assert!(i64::from(splits) * split_length >= width);
                 assert!(i64::from(splits - 1) * split_length < width);
-                assert!(split_tiles * splits <= slots && (split_tiles > 0) == (splits > 1));
+                assert!(split_tiles * splits <= 2 * slots && (split_tiles > 0) == (splits > 1));
                 let promised = shape.most_workspace_bytes(rows.max(columns.unwrap_or(0)), width);
                 assert!(shape.workspace_bytes(schedule) <= promised);
                 assert!(promised <= shape.most_workspace_bytes(i64::MAX, i64::MAX));

@@ -7,6 +7,8 @@ pub const GRAM_THREADS: u32 = 256;
 pub const GRAM_CHUNK: u32 = 16;
 /// The sides of each kernel's tile, and what its stages take.
 pub const GRAM_GENERAL_SIDE: u32 = 64;
+/// Blocks on a multiprocessor, for the general kernel's smaller tiles.
+pub const GRAM_SMALL_BLOCKS: u32 = 3;
 pub const GRAM_SPLIT_SIDE: u32 = 128;
 pub const GRAM_SPLIT_SHARED_BYTES: u32 = 98304;
 pub const GRAM_HOPPER_THREADS: u32 = 384;
@@ -45,6 +47,9 @@ pub struct GramParams {
     pub pieces: u64,
     /// Whether `b` is `a`, so that one triangle is worked out.
     pub symmetric: bool,
+    /// Whether real states are given as complex ones of half the width. The real part of those
+    /// ones' inner product is then the states' own.
+    pub real_pairs: bool,
     /// Whether the rows of both are complex, dense and aligned to 16 bytes.
     pub aligned: bool,
 }
