@@ -14,6 +14,18 @@ SHAPES = [
     (16, 2048, torch.complex64, 2),
     (10, 8192, torch.complex128, 1.6),
 ]
+OTHER_SHAPES = [
+    (4, 16384, torch.complex64),
+    (12, 300, torch.complex64),
+    (18, 128, torch.complex64),
+    (22, 32, torch.complex64),
+    (10, 1437, torch.complex128),
+    (22, 32, torch.complex128),
+]
+
+
+def other_cases() -> Iterator[Measurement]:
+    return (deferred(_case, *shape, None) for shape in OTHER_SHAPES)
 
 
 def cases() -> Iterator[Measurement]:
@@ -21,7 +33,7 @@ def cases() -> Iterator[Measurement]:
         yield deferred(_case, *shape)
 
 
-def _case(qubits: int, rows: int, dtype: torch.dtype, target: float) -> Case:
+def _case(qubits: int, rows: int, dtype: torch.dtype, target: float | None) -> Case:
     def unit_states() -> tuple[torch.Tensor]:
         states = torch.randn(rows, 1 << qubits, dtype=dtype, device="cuda")
         return (states / states.norm(dim=1, keepdim=True),)

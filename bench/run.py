@@ -28,6 +28,7 @@ TABLES: dict[str, Callable[[], Iterator[Measurement]]] = {
     "amplitude": amplitude.cases,
     "methods": methods.cases,
     "gram": gram.cases,
+    "gram-other": gram.other_cases,
     "decode": decode.cases,
     "decode-other": decode.other_cases,
     "bounds": bounds.cases,

@@ -3,12 +3,10 @@
 use std::ffi::c_void;
 use std::slice;
 
-use super::boundary::{
-    self, Growing, borrow, check_bits, check_reserved, create, destroy, guard, optional,
-    or_default, read_sized, read_sized_or_zero, write_sized,
-};
+use super::boundary::{Growing, check_bits, check_reserved, destroy, optional, or_default};
 use super::choice::{attention_kernel, order, raddle_choice, raddle_kernel, raddle_order};
 use super::context::raddle_context;
+use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, raddle_dtype, raddle_tensor};
@@ -279,6 +277,45 @@ impl raddle_attention_desc {
     }
 }
 
+impl Handle for raddle_attention {
+    const NAME: &str = "attention";
+    type Op = Attention;
+    type Desc = raddle_attention_desc;
+    type Args = raddle_attention_args;
+    type Info = raddle_attention_info;
+
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+        // SAFETY: the caller vouches for the stored choice.
+        unsafe { desc.plan(context) }.map(Self)
+    }
+
+    unsafe fn call(args: Self::Args) -> Result<Call<AttentionArgs>> {
+        args.try_into()
+    }
+
+    fn completed(desc: Self::Desc, args: &AttentionArgs) -> Result<Self::Desc> {
+        desc.completed(args)
+    }
+
+    fn plan(&self) -> &Plan<Attention> {
+        &self.0
+    }
+
+    fn info(&self) -> Self::Info {
+        raddle_attention_info {
+            struct_size: 0,
+            workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+            workspace_bytes: self.0.workspace_bytes(),
+            out_dtype: self.0.op().out_dtype.code(),
+            stored_state: match self.0.op().origin {
+                None => RADDLE_STORED_NONE,
+                Some(origin) if origin.retired => RADDLE_STORED_RETIRED,
+                Some(_) => RADDLE_STORED_IN_USE,
+            },
+        }
+    }
+}
+
 /// Validates `desc` and loads the kernels. It may block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn raddle_attention_create(
@@ -288,14 +325,7 @@ pub unsafe extern "C" fn raddle_attention_create(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            create(attention, "attention", || {
-                let context = &borrow(context, "context")?.0;
-                read_sized(desc, "desc")?.plan(context).map(raddle_attention)
-            })
-        })
-    }
+    unsafe { plans::create(context, desc, attention, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -305,23 +335,7 @@ pub unsafe extern "C" fn raddle_attention_get_info(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(attention, "attention")?.0;
-            let answer = raddle_attention_info {
-                struct_size: 0,
-                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
-                workspace_bytes: plan.workspace_bytes(),
-                out_dtype: plan.op().out_dtype.code(),
-                stored_state: match plan.op().origin {
-                    None => RADDLE_STORED_NONE,
-                    Some(origin) if origin.retired => RADDLE_STORED_RETIRED,
-                    Some(_) => RADDLE_STORED_IN_USE,
-                },
-            };
-            write_sized(info, "info", answer)
-        })
-    }
+    unsafe { plans::get_info(attention, info, error) }
 }
 
 /// Says how `args` would run. It reads no tensor's data, and needs no workspace.
@@ -333,13 +347,7 @@ pub unsafe extern "C" fn raddle_attention_get_choice(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(attention, "attention")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            write_sized(choice, "choice", plan.choose(&call.args)?.into())
-        })
-    }
+    unsafe { plans::get_choice(attention, args, choice, error) }
 }
 
 /// Enqueues attention on `stream` and returns at once.
@@ -351,12 +359,7 @@ pub unsafe extern "C" fn raddle_attention_run(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(attention, "attention")?.0;
-            plan.run(&read_sized(args, "args")?.try_into()?, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::run(attention, args, stream, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -377,12 +380,5 @@ pub unsafe extern "C" fn raddle_attend(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let context = &borrow(context, "context")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            let desc = read_sized_or_zero(desc, "desc")?.completed(&call.args)?;
-            desc.plan(context)?.run_and_wait(&call, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::one_call::<raddle_attention>(context, desc, args, stream, error) }
 }

@@ -2,16 +2,14 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{
-    self, Growing, borrow, check_reserved, create, destroy, guard, listed, or_default, read_sized,
-    read_sized_or_zero, write_sized,
-};
+use super::boundary::{Growing, check_bits, check_reserved, destroy, listed, or_default};
 use super::choice::raddle_choice;
 use super::context::raddle_context;
+use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Plan};
+use crate::backend::{Call, Context, Plan};
 use crate::error::{Error, Result};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
@@ -111,7 +109,7 @@ impl TryFrom<raddle_comparer_args> for Call<CompareArgs> {
 
     fn try_from(args: raddle_comparer_args) -> Result<Self> {
         check_reserved("args", args.reserved)?;
-        boundary::check_bits("present", args.present, 0)?;
+        check_bits("present", args.present, 0)?;
         Ok(Self {
             args: CompareArgs {
                 a: args.a.required("a")?,
@@ -126,13 +124,38 @@ impl TryFrom<raddle_comparer_args> for Call<CompareArgs> {
     }
 }
 
-impl raddle_comparer_desc {
-    /// Fills each zero type from the tensors.
-    fn completed(self, args: &CompareArgs) -> Self {
-        Self {
-            a_dtype: or_default(self.a_dtype, args.a.dtype.code()),
-            b_dtype: or_default(self.b_dtype, args.b.dtype.code()),
-            ..self
+impl Handle for raddle_comparer {
+    const NAME: &str = "comparer";
+    type Op = Compare;
+    type Desc = raddle_comparer_desc;
+    type Args = raddle_comparer_args;
+    type Info = raddle_comparer_info;
+
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+        Plan::new(context, desc.try_into()?).map(Self)
+    }
+
+    unsafe fn call(args: Self::Args) -> Result<Call<CompareArgs>> {
+        args.try_into()
+    }
+
+    fn completed(desc: Self::Desc, args: &CompareArgs) -> Result<Self::Desc> {
+        Ok(Self::Desc {
+            a_dtype: or_default(desc.a_dtype, args.a.dtype.code()),
+            b_dtype: or_default(desc.b_dtype, args.b.dtype.code()),
+            ..desc
+        })
+    }
+
+    fn plan(&self) -> &Plan<Compare> {
+        &self.0
+    }
+
+    fn info(&self) -> Self::Info {
+        raddle_comparer_info {
+            struct_size: 0,
+            workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+            workspace_bytes: self.0.workspace_bytes(),
         }
     }
 }
@@ -146,14 +169,7 @@ pub unsafe extern "C" fn raddle_comparer_create(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            create(comparer, "comparer", || {
-                let context = &borrow(context, "context")?.0;
-                Plan::new(context, read_sized(desc, "desc")?.try_into()?).map(raddle_comparer)
-            })
-        })
-    }
+    unsafe { plans::create(context, desc, comparer, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -163,17 +179,7 @@ pub unsafe extern "C" fn raddle_comparer_get_info(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(comparer, "comparer")?.0;
-            let answer = raddle_comparer_info {
-                struct_size: 0,
-                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
-                workspace_bytes: plan.workspace_bytes(),
-            };
-            write_sized(info, "info", answer)
-        })
-    }
+    unsafe { plans::get_info(comparer, info, error) }
 }
 
 /// Says how `args` would run. It reads no tensor's data, and needs no workspace.
@@ -185,13 +191,7 @@ pub unsafe extern "C" fn raddle_comparer_get_choice(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(comparer, "comparer")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            write_sized(choice, "choice", plan.choose(&call.args)?.into())
-        })
-    }
+    unsafe { plans::get_choice(comparer, args, choice, error) }
 }
 
 /// Enqueues the comparison on `stream` and returns at once.
@@ -203,12 +203,7 @@ pub unsafe extern "C" fn raddle_comparer_run(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(comparer, "comparer")?.0;
-            plan.run(&read_sized(args, "args")?.try_into()?, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::run(comparer, args, stream, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -228,12 +223,5 @@ pub unsafe extern "C" fn raddle_compare(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let context = &borrow(context, "context")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            let op = Compare::try_from(read_sized_or_zero(desc, "desc")?.completed(&call.args))?;
-            Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::one_call::<raddle_comparer>(context, desc, args, stream, error) }
 }

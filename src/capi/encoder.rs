@@ -2,17 +2,15 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{
-    self, Growing, borrow, check_bits, check_reserved, create, destroy, guard, listed, or_default,
-    read_sized, read_sized_or_zero, write_sized,
-};
+use super::boundary::{Growing, check_bits, check_reserved, destroy, listed, or_default};
 use super::choice::raddle_choice;
 use super::context::raddle_context;
 use super::method::{method, pairing, raddle_method, raddle_pairing, scalars};
+use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, optional_dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Plan};
+use crate::backend::{Call, Context, Plan};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
@@ -212,6 +210,41 @@ impl TryFrom<raddle_encoder_args> for Call<EncodeArgs> {
     }
 }
 
+impl Handle for raddle_encoder {
+    const NAME: &str = "encoder";
+    type Op = Encode;
+    type Desc = raddle_encoder_desc;
+    type Args = raddle_encoder_args;
+    type Info = raddle_encoder_info;
+
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+        // SAFETY: the caller vouches for the list of pairs.
+        Plan::new(context, unsafe { desc.read() }?).map(Self)
+    }
+
+    unsafe fn call(args: Self::Args) -> Result<Call<EncodeArgs>> {
+        args.try_into()
+    }
+
+    fn completed(desc: Self::Desc, args: &EncodeArgs) -> Result<Self::Desc> {
+        desc.completed(&args.input, args.output.as_ref())
+    }
+
+    fn plan(&self) -> &Plan<Encode> {
+        &self.0
+    }
+
+    fn info(&self) -> Self::Info {
+        raddle_encoder_info {
+            struct_size: 0,
+            workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+            workspace_bytes: self.0.workspace_bytes(),
+            qubits: self.0.op().qubits,
+            output_dtype: self.0.op().output_dtype.code(),
+        }
+    }
+}
+
 /// Validates `desc` and loads the kernels. It may block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn raddle_encoder_create(
@@ -221,14 +254,7 @@ pub unsafe extern "C" fn raddle_encoder_create(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            create(encoder, "encoder", || {
-                let context = &borrow(context, "context")?.0;
-                Plan::new(context, read_sized(desc, "desc")?.read()?).map(raddle_encoder)
-            })
-        })
-    }
+    unsafe { plans::create(context, desc, encoder, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -238,19 +264,7 @@ pub unsafe extern "C" fn raddle_encoder_get_info(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(encoder, "encoder")?.0;
-            let answer = raddle_encoder_info {
-                struct_size: 0,
-                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
-                workspace_bytes: plan.workspace_bytes(),
-                qubits: plan.op().qubits,
-                output_dtype: plan.op().output_dtype.code(),
-            };
-            write_sized(info, "info", answer)
-        })
-    }
+    unsafe { plans::get_info(encoder, info, error) }
 }
 
 /// Says how `args` would run. It reads no tensor's data, and needs no workspace.
@@ -262,13 +276,7 @@ pub unsafe extern "C" fn raddle_encoder_get_choice(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(encoder, "encoder")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            write_sized(choice, "choice", plan.choose(&call.args)?.into())
-        })
-    }
+    unsafe { plans::get_choice(encoder, args, choice, error) }
 }
 
 /// Enqueues the encoding of `args->input` on `stream` and returns at once.
@@ -280,12 +288,7 @@ pub unsafe extern "C" fn raddle_encoder_run(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(encoder, "encoder")?.0;
-            plan.run(&read_sized(args, "args")?.try_into()?, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::run(encoder, args, stream, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -305,13 +308,5 @@ pub unsafe extern "C" fn raddle_encode(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let context = &borrow(context, "context")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            let (input, states) = (&call.args.input, call.args.output.as_ref());
-            let op = read_sized_or_zero(desc, "desc")?.completed(input, states)?.read()?;
-            Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::one_call::<raddle_encoder>(context, desc, args, stream, error) }
 }

@@ -2,16 +2,14 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{
-    self, Growing, borrow, create, destroy, guard, listed, or_default, read_sized,
-    read_sized_or_zero, write_sized,
-};
+use super::boundary::{Growing, destroy, listed, or_default};
 use super::choice::raddle_choice;
 use super::context::raddle_context;
 use super::method::{method, raddle_method, scalars};
+use super::plans::{self, Handle};
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, optional_dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Plan};
+use crate::backend::{Call, Context, Plan};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
@@ -141,13 +139,40 @@ impl TryFrom<raddle_gram_args> for Call<GramArgs> {
     }
 }
 
-impl raddle_gram_desc {
-    /// Fills each zero type from the tensors.
-    fn completed(self, args: &GramArgs) -> Self {
-        Self {
-            input_dtype: or_default(self.input_dtype, args.a.dtype.code()),
-            output_dtype: or_default(self.output_dtype, args.output.dtype.code()),
-            ..self
+impl Handle for raddle_gram {
+    const NAME: &str = "gram";
+    type Op = Gram;
+    type Desc = raddle_gram_desc;
+    type Args = raddle_gram_args;
+    type Info = raddle_gram_info;
+
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+        Plan::new(context, desc.try_into()?).map(Self)
+    }
+
+    unsafe fn call(args: Self::Args) -> Result<Call<GramArgs>> {
+        args.try_into()
+    }
+
+    fn completed(desc: Self::Desc, args: &GramArgs) -> Result<Self::Desc> {
+        Ok(Self::Desc {
+            input_dtype: or_default(desc.input_dtype, args.a.dtype.code()),
+            output_dtype: or_default(desc.output_dtype, args.output.dtype.code()),
+            ..desc
+        })
+    }
+
+    fn plan(&self) -> &Plan<Gram> {
+        &self.0
+    }
+
+    fn info(&self) -> Self::Info {
+        raddle_gram_info {
+            struct_size: 0,
+            workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+            workspace_bytes: self.0.workspace_bytes(),
+            output_dtype: self.0.op().output_dtype.code(),
+            reserved: 0,
         }
     }
 }
@@ -161,14 +186,7 @@ pub unsafe extern "C" fn raddle_gram_create(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            create(gram, "gram", || {
-                let context = &borrow(context, "context")?.0;
-                Plan::new(context, read_sized(desc, "desc")?.try_into()?).map(raddle_gram)
-            })
-        })
-    }
+    unsafe { plans::create(context, desc, gram, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -178,19 +196,7 @@ pub unsafe extern "C" fn raddle_gram_get_info(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(gram, "gram")?.0;
-            let answer = raddle_gram_info {
-                struct_size: 0,
-                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
-                workspace_bytes: plan.workspace_bytes(),
-                output_dtype: plan.op().output_dtype.code(),
-                reserved: 0,
-            };
-            write_sized(info, "info", answer)
-        })
-    }
+    unsafe { plans::get_info(gram, info, error) }
 }
 
 /// Says how `args` would run. It reads no tensor's data, and needs no workspace.
@@ -202,13 +208,7 @@ pub unsafe extern "C" fn raddle_gram_get_choice(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(gram, "gram")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            write_sized(choice, "choice", plan.choose(&call.args)?.into())
-        })
-    }
+    unsafe { plans::get_choice(gram, args, choice, error) }
 }
 
 /// Enqueues the matrix on `stream` and returns at once.
@@ -220,12 +220,7 @@ pub unsafe extern "C" fn raddle_gram_run(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(gram, "gram")?.0;
-            plan.run(&read_sized(args, "args")?.try_into()?, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::run(gram, args, stream, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -245,12 +240,5 @@ pub unsafe extern "C" fn raddle_compute_gram(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let context = &borrow(context, "context")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            let op = Gram::try_from(read_sized_or_zero(desc, "desc")?.completed(&call.args))?;
-            Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::one_call::<raddle_gram>(context, desc, args, stream, error) }
 }

@@ -2,15 +2,13 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{
-    self, Growing, borrow, check_pointer, check_reserved, create, destroy, guard, or_default,
-    read_sized, read_sized_or_zero, write_sized,
-};
+use super::boundary::{Growing, check_pointer, check_reserved, destroy, or_default};
 use super::choice::raddle_choice;
 use super::context::raddle_context;
+use super::plans::{self, Handle};
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Plan};
+use crate::backend::{Call, Context, Plan};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::attention::OUT_AXES;
@@ -102,10 +100,8 @@ impl TryFrom<raddle_merger_desc> for Merge {
 }
 
 /// # Safety
-/// `args` is null or valid, and its two lists are null or hold `parts` tensors.
-unsafe fn read_call(args: *const raddle_merger_args) -> Result<Call<MergeArgs>> {
-    // SAFETY: the caller vouches for `args`.
-    let args = unsafe { read_sized(args, "args") }?;
+/// The two lists are null or hold `parts` tensors.
+unsafe fn read_call(args: raddle_merger_args) -> Result<Call<MergeArgs>> {
     check_reserved("args", args.reserved)?;
     check_part_count("parts", args.parts)?;
     check_pointer(args.outs, "outs")?;
@@ -144,6 +140,41 @@ impl raddle_merger_desc {
     }
 }
 
+impl Handle for raddle_merger {
+    const NAME: &str = "merger";
+    type Op = Merge;
+    type Desc = raddle_merger_desc;
+    type Args = raddle_merger_args;
+    type Info = raddle_merger_info;
+
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+        Plan::new(context, desc.try_into()?).map(Self)
+    }
+
+    unsafe fn call(args: Self::Args) -> Result<Call<MergeArgs>> {
+        // SAFETY: the caller vouches for the two lists.
+        unsafe { read_call(args) }
+    }
+
+    fn completed(desc: Self::Desc, args: &MergeArgs) -> Result<Self::Desc> {
+        desc.completed(args)
+    }
+
+    fn plan(&self) -> &Plan<Merge> {
+        &self.0
+    }
+
+    fn info(&self) -> Self::Info {
+        raddle_merger_info {
+            struct_size: 0,
+            workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+            workspace_bytes: self.0.workspace_bytes(),
+            out_dtype: self.0.op().out_dtype.code(),
+            reserved: 0,
+        }
+    }
+}
+
 /// Validates `desc` and loads the kernels. It may block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn raddle_merger_create(
@@ -153,14 +184,7 @@ pub unsafe extern "C" fn raddle_merger_create(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            create(merger, "merger", || {
-                let context = &borrow(context, "context")?.0;
-                Plan::new(context, read_sized(desc, "desc")?.try_into()?).map(raddle_merger)
-            })
-        })
-    }
+    unsafe { plans::create(context, desc, merger, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -170,19 +194,7 @@ pub unsafe extern "C" fn raddle_merger_get_info(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(merger, "merger")?.0;
-            let answer = raddle_merger_info {
-                struct_size: 0,
-                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
-                workspace_bytes: plan.workspace_bytes(),
-                out_dtype: plan.op().out_dtype.code(),
-                reserved: 0,
-            };
-            write_sized(info, "info", answer)
-        })
-    }
+    unsafe { plans::get_info(merger, info, error) }
 }
 
 /// Says how `args` would run. It reads no tensor's data, and needs no workspace.
@@ -194,12 +206,7 @@ pub unsafe extern "C" fn raddle_merger_get_choice(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(merger, "merger")?.0;
-            write_sized(choice, "choice", plan.choose(&read_call(args)?.args)?.into())
-        })
-    }
+    unsafe { plans::get_choice(merger, args, choice, error) }
 }
 
 /// Enqueues the merge on `stream` and returns at once.
@@ -211,11 +218,7 @@ pub unsafe extern "C" fn raddle_merger_run(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            borrow(merger, "merger")?.0.run(&read_call(args)?, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::run(merger, args, stream, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -235,11 +238,5 @@ pub unsafe extern "C" fn raddle_merge(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let (context, call) = (&borrow(context, "context")?.0, read_call(args)?);
-            let op = Merge::try_from(read_sized_or_zero(desc, "desc")?.completed(&call.args)?)?;
-            Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::one_call::<raddle_merger>(context, desc, args, stream, error) }
 }

@@ -2,18 +2,16 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{
-    self, Growing, borrow, check_reserved, create, destroy, guard, read_sized, read_sized_or_zero,
-    write_sized,
-};
+use super::boundary::{Growing, check_reserved, destroy};
 use super::choice::raddle_choice;
 use super::context::raddle_context;
 use super::encoder::raddle_encoder_desc;
 use super::method::scalars;
+use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Plan};
+use crate::backend::{Call, Context, Plan};
 use crate::error::{Error, Result};
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
 use crate::ops::vjp::{Vjp, VjpArgs};
@@ -95,6 +93,41 @@ impl TryFrom<raddle_vjp_args> for Call<VjpArgs> {
     }
 }
 
+impl Handle for raddle_vjp {
+    const NAME: &str = "vjp";
+    type Op = Vjp;
+    type Desc = raddle_encoder_desc;
+    type Args = raddle_vjp_args;
+    type Info = raddle_vjp_info;
+
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+        // SAFETY: the caller vouches for the list of pairs.
+        Plan::new(context, Vjp::new(unsafe { desc.read() }?)?).map(Self)
+    }
+
+    unsafe fn call(args: Self::Args) -> Result<Call<VjpArgs>> {
+        args.try_into()
+    }
+
+    fn completed(desc: Self::Desc, args: &VjpArgs) -> Result<Self::Desc> {
+        desc.completed(&args.input, Some(&args.grad_states))
+    }
+
+    fn plan(&self) -> &Plan<Vjp> {
+        &self.0
+    }
+
+    fn info(&self) -> Self::Info {
+        raddle_vjp_info {
+            struct_size: 0,
+            workspace_alignment: WORKSPACE_ALIGNMENT as u32,
+            workspace_bytes: self.0.workspace_bytes(),
+            qubits: self.0.op().0.qubits,
+            grad_states_dtype: self.0.op().0.output_dtype.code(),
+        }
+    }
+}
+
 /// Validates `desc` and loads the kernels. It may block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn raddle_vjp_create(
@@ -104,14 +137,7 @@ pub unsafe extern "C" fn raddle_vjp_create(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            create(vjp, "vjp", || {
-                let context = &borrow(context, "context")?.0;
-                Plan::new(context, Vjp::new(read_sized(desc, "desc")?.read()?)?).map(raddle_vjp)
-            })
-        })
-    }
+    unsafe { plans::create(context, desc, vjp, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -121,19 +147,7 @@ pub unsafe extern "C" fn raddle_vjp_get_info(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(vjp, "vjp")?.0;
-            let answer = raddle_vjp_info {
-                struct_size: 0,
-                workspace_alignment: WORKSPACE_ALIGNMENT as u32,
-                workspace_bytes: plan.workspace_bytes(),
-                qubits: plan.op().0.qubits,
-                grad_states_dtype: plan.op().0.output_dtype.code(),
-            };
-            write_sized(info, "info", answer)
-        })
-    }
+    unsafe { plans::get_info(vjp, info, error) }
 }
 
 /// Says how `args` would run. It reads no tensor's data, and needs no workspace.
@@ -145,13 +159,7 @@ pub unsafe extern "C" fn raddle_vjp_get_choice(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(vjp, "vjp")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            write_sized(choice, "choice", plan.choose(&call.args)?.into())
-        })
-    }
+    unsafe { plans::get_choice(vjp, args, choice, error) }
 }
 
 /// Enqueues the gradient on `stream` and returns at once.
@@ -163,12 +171,7 @@ pub unsafe extern "C" fn raddle_vjp_run(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let plan = &borrow(vjp, "vjp")?.0;
-            plan.run(&read_sized(args, "args")?.try_into()?, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::run(vjp, args, stream, error) }
 }
 
 #[unsafe(no_mangle)]
@@ -188,13 +191,5 @@ pub unsafe extern "C" fn raddle_encode_vjp(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
-    unsafe {
-        guard(error, || {
-            let context = &borrow(context, "context")?.0;
-            let call = Call::try_from(read_sized(args, "args")?)?;
-            let (input, states) = (&call.args.input, Some(&call.args.grad_states));
-            let op = Vjp::new(read_sized_or_zero(desc, "desc")?.completed(input, states)?.read()?)?;
-            Plan::new(context, op)?.run_and_wait(&call, boundary::stream(stream))
-        })
-    }
+    unsafe { plans::one_call::<raddle_vjp>(context, desc, args, stream, error) }
 }

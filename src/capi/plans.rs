@@ -1,0 +1,110 @@
+//! The bodies of the calls that every operation has. In each, the contract covers the pointers and
+//! the memory that the arguments name.
+
+use std::ffi::c_void;
+
+use super::boundary::{self, Growing, borrow, guard, read_sized, read_sized_or_zero, write_sized};
+use super::choice::raddle_choice;
+use super::context::raddle_context;
+use super::status::{raddle_error, raddle_status};
+use crate::backend::{Call, Context, Plan, Runnable};
+use crate::error::Result;
+use crate::ops::Operation;
+
+pub(super) type ArgsOf<H> = <<H as Handle>::Op as Operation>::Args;
+
+/// A plan as C holds it, and how its structs are read.
+pub(super) trait Handle: Sized {
+    /// The parameter's name in a message.
+    const NAME: &str;
+    type Op: Runnable;
+    type Desc: Growing;
+    type Args: Growing;
+    type Info: Growing;
+
+    /// # Safety
+    /// Each pointer in `desc` is null or valid.
+    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self>;
+
+    /// # Safety
+    /// Each list in `args` is null or valid.
+    unsafe fn call(args: Self::Args) -> Result<Call<ArgsOf<Self>>>;
+
+    /// A one-call form's description, with what it leaves at zero taken from the tensors.
+    fn completed(desc: Self::Desc, args: &ArgsOf<Self>) -> Result<Self::Desc>;
+
+    fn plan(&self) -> &Plan<Self::Op>;
+
+    fn info(&self) -> Self::Info;
+}
+
+pub(super) unsafe fn create<H: Handle>(
+    context: *const raddle_context,
+    desc: *const H::Desc,
+    handle: *mut *mut H,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe {
+        let make = || H::new(&borrow(context, "context")?.0, read_sized(desc, "desc")?);
+        guard(error, || boundary::create(handle, H::NAME, make))
+    }
+}
+
+pub(super) unsafe fn get_info<H: Handle>(
+    handle: *const H,
+    info: *mut H::Info,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe { guard(error, || write_sized(info, "info", borrow(handle, H::NAME)?.info())) }
+}
+
+pub(super) unsafe fn get_choice<H: Handle>(
+    handle: *const H,
+    args: *const H::Args,
+    choice: *mut raddle_choice,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe {
+        guard(error, || {
+            let plan = borrow(handle, H::NAME)?.plan();
+            let call = H::call(read_sized(args, "args")?)?;
+            write_sized(choice, "choice", plan.choose(&call.args)?.into())
+        })
+    }
+}
+
+pub(super) unsafe fn run<H: Handle>(
+    handle: *const H,
+    args: *const H::Args,
+    stream: *mut c_void,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
+    unsafe {
+        guard(error, || {
+            let plan = borrow(handle, H::NAME)?.plan();
+            plan.run(&H::call(read_sized(args, "args")?)?, boundary::stream(stream))
+        })
+    }
+}
+
+pub(super) unsafe fn one_call<H: Handle>(
+    context: *const raddle_context,
+    desc: *const H::Desc,
+    args: *const H::Args,
+    stream: *mut c_void,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid, and the memory that `args` names.
+    unsafe {
+        guard(error, || {
+            let context = &borrow(context, "context")?.0;
+            let call = H::call(read_sized(args, "args")?)?;
+            let desc = H::completed(read_sized_or_zero(desc, "desc")?, &call.args)?;
+            H::new(context, desc)?.plan().run_and_wait(&call, boundary::stream(stream))
+        })
+    }
+}
