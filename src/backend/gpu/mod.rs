@@ -99,7 +99,7 @@ impl Gpu {
     pub fn vjp(&self, op: &Vjp) -> Result<Box<dyn Executor<Vjp>>> {
         Ok(match op.0.method.family() {
             Family::Normalise => Box::new(OverlapKernels::load(self)?),
-            _ => Box::new(ProductVjpKernel::load(self)?),
+            _ => Box::new(ProductVjpKernel::load(self, op)?),
         })
     }
 

@@ -9,7 +9,6 @@ use super::params::{
 use super::pieces::Cutter;
 use crate::backend::device::{Executor, Loan};
 use crate::error::Result;
-use crate::ops::Bound;
 use crate::ops::choice::{Choice, Kernel};
 use crate::ops::compare::{Compare, CompareArgs, Metric};
 use crate::ops::encode::{BadRows, Encode, EncodeArgs, Scalars};
@@ -48,19 +47,11 @@ impl OverlapKernels {
             gpu: gpu.clone(),
             pieces: load("pieces")?,
             tasks: [load("metric")?, load("squares")?, load("shard")?, load("gradient")?],
-            cutter: Cutter { processors: gpu.card.processors, shortest: SHORTEST_PIECE },
-        })
-    }
-
-    fn most_bytes(&self, rows: Bound, length: i64) -> Result<u64> {
-        Ok(self.cutter.most_kept(rows, length) * u64::from(OVERLAP_BYTES))
-    }
-
-    fn choice(&self, rows: i64, length: i64) -> Result<Choice> {
-        let bytes = self.cutter.kept(rows, length) * u64::from(OVERLAP_BYTES);
-        Ok(Choice {
-            splits: self.cutter.pieces(rows, length),
-            ..Choice::plain(Kernel::Overlap, bytes)
+            cutter: Cutter {
+                processors: gpu.card.processors,
+                shortest: SHORTEST_PIECE,
+                piece_bytes: OVERLAP_BYTES.into(),
+            },
         })
     }
 
@@ -121,11 +112,11 @@ const _: () =
 
 impl Executor<Compare> for OverlapKernels {
     fn workspace_bytes(&self, op: &Compare) -> Result<u64> {
-        self.most_bytes(op.max_rows, op.max_width.most().unwrap_or(i64::MAX))
+        Ok(self.cutter.workspace_bytes(op.max_rows, op.max_width.most().unwrap_or(i64::MAX)))
     }
 
     fn choose(&self, _: &Compare, args: &CompareArgs) -> Result<Choice> {
-        self.choice(args.a.shape()[0], args.a.shape()[1])
+        Ok(self.cutter.choice(Kernel::Overlap, args.a.shape()[0], args.a.shape()[1]))
     }
 
     unsafe fn run(&self, op: &Compare, args: &CompareArgs, _: Choice, loan: Loan) -> Result<()> {
@@ -142,12 +133,14 @@ impl Executor<Compare> for OverlapKernels {
 
 impl Executor<Encode> for OverlapKernels {
     fn workspace_bytes(&self, op: &Encode) -> Result<u64> {
-        self.most_bytes(op.max_rows, op.amplitudes())
+        Ok(self.cutter.workspace_bytes(op.max_rows, op.amplitudes()))
     }
 
     fn choose(&self, _: &Encode, args: &EncodeArgs) -> Result<Choice> {
         match args.local_squares {
-            Some(_) => self.choice(args.input.shape()[0], args.shard.count),
+            Some(_) => {
+                Ok(self.cutter.choice(Kernel::Overlap, args.input.shape()[0], args.shard.count))
+            }
             None => Ok(Choice::plain(Kernel::Overlap, 0)),
         }
     }
@@ -168,11 +161,11 @@ impl Executor<Encode> for OverlapKernels {
 
 impl Executor<Vjp> for OverlapKernels {
     fn workspace_bytes(&self, Vjp(op): &Vjp) -> Result<u64> {
-        self.most_bytes(op.max_rows, op.amplitudes())
+        Ok(self.cutter.workspace_bytes(op.max_rows, op.amplitudes()))
     }
 
     fn choose(&self, Vjp(op): &Vjp, args: &VjpArgs) -> Result<Choice> {
-        self.choice(args.input.shape()[0], op.amplitudes())
+        Ok(self.cutter.choice(Kernel::Overlap, args.input.shape()[0], op.amplitudes()))
     }
 
     unsafe fn run(&self, Vjp(op): &Vjp, args: &VjpArgs, _: Choice, loan: Loan) -> Result<()> {

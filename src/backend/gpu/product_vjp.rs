@@ -21,30 +21,25 @@ pub struct ProductVjpKernel {
 }
 
 impl ProductVjpKernel {
-    pub fn load(gpu: &Gpu) -> Result<Self> {
+    pub fn load(gpu: &Gpu, Vjp(op): &Vjp) -> Result<Self> {
         let function = gpu.driver.load("product_vjp", "product_vjp", 0)?;
-        let cutter =
-            Cutter { processors: gpu.card.processors, shortest: 1 << PRODUCT_VJP_TILE_LOG2 };
+        // A piece has a sum for each qubit.
+        let cutter = Cutter {
+            processors: gpu.card.processors,
+            shortest: 1 << PRODUCT_VJP_TILE_LOG2,
+            piece_bytes: 8 * u64::from(op.qubits),
+        };
         Ok(Self { gpu: gpu.clone(), function, cutter })
     }
 }
 
-/// A sum for each qubit.
-fn piece_bytes(Vjp(op): &Vjp) -> u64 {
-    8 * u64::from(op.qubits)
-}
-
 impl Executor<Vjp> for ProductVjpKernel {
-    fn workspace_bytes(&self, op: &Vjp) -> Result<u64> {
-        Ok(self.cutter.most_kept(op.0.max_rows, op.0.amplitudes()) * piece_bytes(op))
+    fn workspace_bytes(&self, Vjp(op): &Vjp) -> Result<u64> {
+        Ok(self.cutter.workspace_bytes(op.max_rows, op.amplitudes()))
     }
 
-    fn choose(&self, op: &Vjp, args: &VjpArgs) -> Result<Choice> {
-        let (rows, length) = (args.input.shape()[0], op.0.amplitudes());
-        Ok(Choice {
-            splits: self.cutter.pieces(rows, length),
-            ..Choice::plain(Kernel::ProductVjp, self.cutter.kept(rows, length) * piece_bytes(op))
-        })
+    fn choose(&self, Vjp(op): &Vjp, args: &VjpArgs) -> Result<Choice> {
+        Ok(self.cutter.choice(Kernel::ProductVjp, args.input.shape()[0], op.amplitudes()))
     }
 
     unsafe fn run(&self, Vjp(op): &Vjp, args: &VjpArgs, choice: Choice, loan: Loan) -> Result<()> {

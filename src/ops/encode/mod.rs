@@ -5,7 +5,7 @@ mod pairs;
 pub mod shard;
 
 pub use self::method::{Family, Method, Scalars};
-pub use self::pairs::{MAX_LISTED_PAIRS, Pairing, Pairs};
+pub use self::pairs::{MAX_LISTED_PAIRS, Pairing, Pairs, pair_place};
 pub use self::shard::Span;
 use super::{Bound, Operation};
 use crate::dtype::DType;
@@ -133,6 +133,13 @@ impl Encode {
             Method::IqpEmbedding | Method::ZzFeatureMap => self.reps - 1,
             _ => 0,
         }
+    }
+
+    /// What each diagonal is scaled by, so that transforms only add and subtract. It carries the
+    /// factor of the H before it, and for iqp that of the one after it too.
+    pub fn diagonal_gain(&self) -> f64 {
+        let share = 1.0 / self.amplitudes() as f64;
+        if self.method == Method::Iqp { share } else { share.sqrt() }
     }
 
     /// A plan for shards passes, since it never holds a whole state.

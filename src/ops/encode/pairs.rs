@@ -14,7 +14,7 @@ pub enum Pairing<'a> {
     List(&'a [[i32; 2]]),
 }
 
-/// How often each pair is coupled. Qubits j < k have the place k (k - 1) / 2 + j.
+/// How often each pair is coupled. They are in the order of `pair_place`.
 #[derive(Clone, Debug)]
 pub struct Pairs(Box<[u16]>);
 
@@ -22,13 +22,14 @@ impl Pairs {
     /// `qubits` is from 1 to `MAX_QUBITS`, and a list is within `MAX_LISTED_PAIRS`.
     pub fn new(pairing: Pairing<'_>, qubits: u32) -> Result<Self> {
         debug_assert!(qubits <= MAX_QUBITS);
-        let mut counts = vec![0; place(0, qubits)].into_boxed_slice();
+        let qubits = qubits as usize;
+        let mut counts = vec![0; pair_place(0, qubits)].into_boxed_slice();
         match pairing {
             Pairing::Full => counts.fill(1),
             Pairing::Linear | Pairing::Circular => {
-                (1..qubits).for_each(|k| counts[place(k - 1, k)] = 1);
+                (1..qubits).for_each(|k| counts[pair_place(k - 1, k)] = 1);
                 if matches!(pairing, Pairing::Circular) && qubits > 2 {
-                    counts[place(0, qubits - 1)] = 1;
+                    counts[pair_place(0, qubits - 1)] = 1;
                 }
             }
             Pairing::List(list) => {
@@ -39,7 +40,7 @@ impl Pairs {
                         "pairs[{index}] is ({j}, {k}), but the qubits are 0 to {last}"
                     );
                     ensure!(j != k, "pairs[{index}] is ({j}, {k}), but must name two qubits");
-                    counts[place(j.min(k) as u32, j.max(k) as u32)] += 1;
+                    counts[pair_place(j.min(k) as usize, j.max(k) as usize)] += 1;
                 }
             }
         }
@@ -51,11 +52,12 @@ impl Pairs {
     }
 
     /// `j` is below `k`.
-    pub fn count(&self, j: u32, k: u32) -> u16 {
-        self.0[place(j, k)]
+    pub fn count(&self, j: usize, k: usize) -> u16 {
+        self.0[pair_place(j, k)]
     }
 }
 
-fn place(j: u32, k: u32) -> usize {
-    (k * (k - 1) / 2 + j) as usize
+/// The place of j < k in a packed triangle. The pairs among n take the places before (0, n).
+pub const fn pair_place(j: usize, k: usize) -> usize {
+    k * k.saturating_sub(1) / 2 + j
 }

@@ -8,15 +8,10 @@ use std::f64::consts::PI;
 use crate::backend::cpu::blocks::{BLOCK, BLOCK_BITS};
 use crate::backend::cpu::complex::Complex;
 use crate::backend::cpu::rows::InputRow;
-use crate::ops::encode::{Encode, MAX_QUBITS, Method};
+use crate::ops::encode::{Encode, MAX_QUBITS, Method, pair_place as place};
 use crate::ops::report::Reason;
 
 const MAX_BITS: usize = MAX_QUBITS as usize;
-
-/// The place of the coupling of bits j < k.
-const fn place(j: usize, k: usize) -> usize {
-    k * k.saturating_sub(1) / 2 + j
-}
 
 pub struct Diagonal<'a> {
     bits: usize,
@@ -36,12 +31,11 @@ impl<'a> Diagonal<'a> {
         place(0, bits) + (1 << bits.min(BLOCK_BITS))
     }
 
-    /// The diagonal of `row`, times `gain`.
+    /// The diagonal of `row`, times `Encode::diagonal_gain`.
     pub fn new(
         op: &Encode,
         alpha: f64,
         row: InputRow,
-        gain: f64,
         room: &'a mut [Complex],
     ) -> Result<Self, Reason> {
         let bits = op.qubits as usize;
@@ -50,7 +44,7 @@ impl<'a> Diagonal<'a> {
         let linear = [Complex::ONE; MAX_BITS];
         let mut diagonal = Self { bits, constant: Complex::ONE, linear, couplings, table };
         diagonal.add_terms(op, alpha, row)?;
-        diagonal.normalise(gain);
+        diagonal.normalise(op.diagonal_gain());
         diagonal.tabulate();
         Ok(diagonal)
     }
@@ -68,7 +62,7 @@ impl<'a> Diagonal<'a> {
         }
         let pairs = (0..qubits).flat_map(|j| (j + 1..qubits).map(move |k| (j, k)));
         for (column, (j, k)) in (qubits..).zip(pairs) {
-            let count = f64::from(op.pairs.count(j as u32, k as u32));
+            let count = f64::from(op.pairs.count(j, k));
             if count == 0.0 {
                 continue;
             }

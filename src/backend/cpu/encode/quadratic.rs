@@ -10,7 +10,7 @@ use super::hadamard::{TILE, TILE_BITS, TILE_COST, transform, transform_high_bits
 use crate::backend::cpu::blocks::{BLOCK, with_zeros};
 use crate::backend::cpu::complex::Complex;
 use crate::backend::cpu::rows::{InputRow, OutputRow};
-use crate::ops::encode::{Encode, Method, Scalars};
+use crate::ops::encode::{Encode, Scalars};
 use crate::ops::report::Reason;
 
 pub fn encode(
@@ -19,11 +19,8 @@ pub fn encode(
     row: InputRow,
     state: &mut OutputRow,
 ) -> Result<(), Reason> {
-    // The diagonal carries the factor of the H before it, and for iqp that of the one after it too.
-    let share = 1.0 / op.amplitudes() as f64;
-    let gain = if op.method == Method::Iqp { share } else { share.sqrt() };
     with_zeros::<{ Diagonal::MAX_ROOM }, _>(Diagonal::room(op), |room| {
-        let diagonal = Diagonal::new(op, scalars.alpha(), row, gain, room)?;
+        let diagonal = Diagonal::new(op, scalars.alpha(), row, room)?;
         if op.transforms() == 0 {
             state.fill(|start, block| diagonal.block(start, block));
         } else {

@@ -12,7 +12,7 @@ use super::tiled::Tile;
 use crate::backend::device::{Executor, Loan};
 use crate::error::Result;
 use crate::ops::choice::{Choice, Kernel};
-use crate::ops::encode::{Encode, EncodeArgs, Method};
+use crate::ops::encode::{Encode, EncodeArgs};
 
 pub struct QuadraticKernel {
     gpu: Gpu,
@@ -69,9 +69,7 @@ impl Executor<Encode> for QuadraticKernel {
         let qubits = op.qubits;
         let mut pair_counts = [0; QUADRATIC_PAIRS];
         pair_counts[..op.pairs.counts().len()].copy_from_slice(op.pairs.counts());
-        // One diagonal stands between iqp's two transforms. Elsewhere there is one for each.
-        let size = op.amplitudes() as f64;
-        let gain = 1.0 / if op.method == Method::Iqp { size } else { size.sqrt() };
+        let gain = op.diagonal_gain();
         let terms = Divisor::new((qubits * (qubits + 1) / 2).into());
         let tile = tile_for(qubits);
         let (launch, encode) = tile.launch(op, args, shared_bytes(op, qubits), loan)?;
