@@ -16,7 +16,7 @@ from attention import Shape
 
 COLUMNS = [
     *["processors", "element_bytes", "batch", "heads", "kv_heads", "q_len", "kv_len"],
-    *["head_dim", "value_dim", "causal", "kernel", "tile_rows", "tile_keys", "order"],
+    *["head_dim", "value_dim", "causal", "kernel", "tile_rows", "tile_columns", "order"],
     *["splits", "whole_tiles", "cluster_size", "microseconds"],
 ]
 # What random shapes miss: the general kernel, which takes float32, and the shortest calls.

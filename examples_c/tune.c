@@ -16,7 +16,7 @@ static raddle_tensor new_tensor(const raddle_context *context, int64_t length, i
 
 static void print_choice(const char *what, const raddle_choice *choice) {
   printf("%s: %s, tile %u x %u, splits %u, cluster %u\n", what, choice->kernel_name,
-         choice->tile_rows, choice->tile_keys, choice->splits, choice->cluster_size);
+         choice->tile_rows, choice->tile_columns, choice->splits, choice->cluster_size);
 }
 
 // Stores the fastest candidate in `stored`, and returns its size.

@@ -1,5 +1,5 @@
 /*
- * Raddle: quantum-state encoding, fidelities and split-KV attention, on the GPU and the CPU.
+ * Raddle: quantum-state encoding, fidelities, attention and INT8 layers, on the GPU and the CPU.
  * SPDX-License-Identifier: Apache-2.0. Generated from src/capi by `make header`.
  *
  * - A pointer is NULL or valid for its type. NULL is refused unless the call says otherwise; the
@@ -100,9 +100,30 @@
 #define RADDLE_MAX_STORED_CHOICE_BYTES 4096
 
 /**
+ * The bit of `raddle_scaling.present`.
+ */
+#define RADDLE_SCALING_HAS_SCALE 1
+
+/**
+ * Bits of `raddle_linear_desc.features`. With this one, runs may give `x` a zero point.
+ */
+#define RADDLE_LINEAR_X_ZERO 1
+
+/**
+ * Runs may give the weights a zero point. It needs `max_rows`.
+ */
+#define RADDLE_LINEAR_W_ZERO 2
+
+/**
  * A plan for attention. It never changes, and threads may share it.
  */
 typedef struct raddle_attention raddle_attention;
+
+/**
+ * Layers that one call runs in turn, with the results that `raddle_linear` gives each. It holds
+ * its own packed copy of their tensors. It never changes, and threads may share it.
+ */
+typedef struct raddle_chain raddle_chain;
 
 /**
  * A plan for comparing each row of `a` with the same row of `b`, in float64. It never changes,
@@ -133,10 +154,31 @@ typedef struct raddle_gram raddle_gram;
 typedef struct raddle_graph raddle_graph;
 
 /**
+ * A plan for a layer. It never changes, and threads may share it.
+ *
+ * sum[i][j] = sum over k of (x[i][k] - x_zero[i]) * (w[j][k] - w_zero[j]), exactly, and
+ * y[i][j] = activation(sum[i][j] * x_scale[i] * w_scale[j] + bias[j]), in float32.
+ */
+typedef struct raddle_linear raddle_linear;
+
+/**
  * A plan for merging: lse = ln sum exp(lses[i]), and out = sum exp(lses[i] - lse) * outs[i].
  * It never changes, and threads may share it.
  */
 typedef struct raddle_merger raddle_merger;
+
+/**
+ * A layer's weights in device memory of their own, laid out for the fast kernels, with the sums
+ * that a zero point of the input needs. They never change, and threads and plans may share them.
+ */
+typedef struct raddle_packed raddle_packed;
+
+/**
+ * A plan for quantising rows: the tokens of an input, or the channels of a layer's weights.
+ * output = saturate(round_half_even(input / scale) + zero), in float32. It never changes, and
+ * threads may share it.
+ */
+typedef struct raddle_quantiser raddle_quantiser;
 
 /**
  * A plan for the vector-Jacobian product of amplitude encoding or a product method: dL/dx from g,
@@ -301,7 +343,7 @@ typedef struct raddle_report_info {
    */
   raddle_reason reason;
   /**
-   * A row of an encoding, or a sequence of attention, counted from 0.
+   * A row, a sequence of attention or a channel of a layer, counted from 0.
    */
   uint64_t row;
   uint32_t tag;
@@ -470,19 +512,19 @@ typedef struct raddle_choice {
   uint32_t struct_size;
   raddle_kernel kernel;
   /**
-   * Chunks that attention's keys, or the amplitudes in a sum, are cut into. 1 without a split.
+   * Chunks that attention's keys, or the terms of a sum, are cut into. 1 without a split.
    */
   uint32_t splits;
   /**
-   * Blocks that exchange results on chip. 1 without clusters.
+   * Blocks that exchange data on chip. 1 without clusters.
    */
   uint32_t cluster_size;
   /**
-   * The rows (queries times the heads that share a KV head) and the keys that a block takes at a
-   * time. 0 outside attention on a GPU.
+   * What a block takes at a time. In attention, rows are queries times the heads that share a KV
+   * head, and columns are keys. In a layer, columns are channels. Otherwise 0, as on the CPU.
    */
   uint32_t tile_rows;
-  uint32_t tile_keys;
+  uint32_t tile_columns;
   raddle_order order;
   /**
    * The first tiles, which are left whole when the others are split. 0 without a split.
@@ -713,7 +755,7 @@ typedef struct raddle_attention_desc {
    * choose. A forced `splits` splits every tile: only a stored choice sets `whole_tiles`.
    */
   uint32_t tile_rows;
-  uint32_t tile_keys;
+  uint32_t tile_columns;
   raddle_order order;
   /**
    * More than 1 merges that many splits on chip, so `splits` is 0 or the same.
@@ -896,6 +938,301 @@ typedef struct raddle_merger_args {
   uint64_t workspace_bytes;
 } raddle_merger_args;
 
+/**
+ * Where each row's scale and zero point come from. A scale that is worked out is 1 for a row of
+ * zeros, and otherwise at least the least normal float32.
+ */
+typedef uint32_t raddle_rule;
+
+typedef struct raddle_quantiser_desc {
+  uint32_t struct_size;
+  raddle_rule rule;
+  /**
+   * float32, float16, bfloat16 or float64.
+   */
+  raddle_dtype input_dtype;
+  /**
+   * int8 or uint8. 0 is int8.
+   */
+  raddle_dtype output_dtype;
+  /**
+   * 0 is no bound.
+   */
+  int64_t max_rows;
+} raddle_quantiser_desc;
+
+typedef struct raddle_quantiser_info {
+  uint32_t struct_size;
+  uint32_t workspace_alignment;
+  /**
+   * Covers every run within the bounds.
+   */
+  uint64_t workspace_bytes;
+  raddle_dtype output_dtype;
+  uint32_t reserved;
+} raddle_quantiser_info;
+
+/**
+ * How integers stand for real numbers: real = (integer - zero) * scale. Frozen. All zero is a
+ * scale of 1 and a zero point of 0.
+ *
+ * Each of the two is a number here or a tensor on the device, never both. A tensor holds one
+ * number, or one for each row of an input, or for each channel of weights and of a layer's output.
+ * Its shape is (), (1), (count) or (count, 1); for channels, (1, count) too.
+ */
+typedef struct raddle_scaling {
+  /**
+   * `RADDLE_SCALING_HAS_SCALE`, if `scale` is given.
+   */
+  uint32_t present;
+  uint32_t reserved[5];
+  /**
+   * It is rounded to float32, and must then be finite. One that divides may not be zero.
+   */
+  double scale;
+  /**
+   * Within the integers' own type.
+   */
+  int64_t zero;
+  /**
+   * float32, float16, bfloat16 or float64.
+   */
+  struct raddle_tensor scales;
+  /**
+   * Of any integer type.
+   */
+  struct raddle_tensor zeros;
+} raddle_scaling;
+
+typedef struct raddle_quantiser_args {
+  uint32_t struct_size;
+  /**
+   * Any number. The report gives it back with a bad row.
+   */
+  uint32_t tag;
+  /**
+   * (rows, width). A row that holds a NaN or an infinity is reported. Its output and zero point
+   * become 0, and its scale NaN, which a layer passes on.
+   */
+  struct raddle_tensor input;
+  /**
+   * (rows, width)
+   */
+  struct raddle_tensor output;
+  /**
+   * (rows), float32. Gets each row's scale. It is optional under `RADDLE_RULE_GIVEN`.
+   */
+  struct raddle_tensor scales;
+  /**
+   * (rows), of the output's type. Gets each row's zero point. Only the asymmetric rule needs it.
+   */
+  struct raddle_tensor zeros;
+  /**
+   * Only for `RADDLE_RULE_GIVEN`. A row to which a tensor gives a scale that is zero or not
+   * finite, or a zero point outside the output's type, is bad too.
+   */
+  struct raddle_scaling given;
+  /**
+   * Scratch on the device, which may hold anything. No two runs may use it at once.
+   */
+  void *workspace;
+  uint64_t workspace_bytes;
+  /**
+   * Optional.
+   */
+  struct raddle_report *report;
+} raddle_quantiser_args;
+
+typedef uint32_t raddle_activation;
+
+typedef struct raddle_linear_desc {
+  uint32_t struct_size;
+  /**
+   * `RADDLE_LINEAR_X_ZERO` and `RADDLE_LINEAR_W_ZERO`.
+   */
+  uint32_t features;
+  /**
+   * Each int8 or uint8.
+   */
+  raddle_dtype x_dtype;
+  raddle_dtype w_dtype;
+  /**
+   * float32, float16 and bfloat16 hold y, and 0 is float32. int8 and uint8 hold
+   * saturate(round_half_even(y / out_scale) + out_zero), or 0 for a NaN. int32 holds the sum
+   * itself, whatever the scales, and takes no bias or activation.
+   */
+  raddle_dtype out_dtype;
+  raddle_activation activation;
+  /**
+   * These force the fields of a `raddle_choice` that have the same names, and 0 lets each run
+   * choose. They never change a result. A run that cannot be made so is refused.
+   */
+  raddle_kernel kernel;
+  uint32_t tile_rows;
+  uint32_t tile_columns;
+  uint32_t splits;
+  uint32_t cluster_size;
+  uint32_t reserved;
+  /**
+   * k. One at which a sum could overflow int32 is refused: 33,025 always fits, and 131,071 does
+   * for two int8 without zero points.
+   */
+  int64_t in_features;
+  /**
+   * n
+   */
+  int64_t out_features;
+  /**
+   * 0 is no bound.
+   */
+  int64_t max_rows;
+} raddle_linear_desc;
+
+typedef struct raddle_linear_info {
+  uint32_t struct_size;
+  uint32_t workspace_alignment;
+  /**
+   * Covers every run within the bounds. It is 0 without zero points.
+   */
+  uint64_t workspace_bytes;
+  raddle_dtype out_dtype;
+  uint32_t reserved;
+} raddle_linear_info;
+
+typedef struct raddle_linear_args {
+  uint32_t struct_size;
+  /**
+   * Any number. The report gives it back with a bad row.
+   */
+  uint32_t tag;
+  /**
+   * (rows, in_features). Tensor cores need the rows of `x` and `w` dense and aligned to 16 bytes.
+   */
+  struct raddle_tensor x;
+  /**
+   * (out_features, in_features). Give this or `packed`.
+   */
+  struct raddle_tensor w;
+  const struct raddle_packed *packed;
+  /**
+   * Optional: floats, shaped as the scales of channels are.
+   */
+  struct raddle_tensor bias;
+  /**
+   * (rows, out_features)
+   */
+  struct raddle_tensor out;
+  /**
+   * A row or channel to which a tensor gives a zero point outside its type, or an output scale
+   * that is zero or not finite, is reported. It becomes NaN, or 0 in an integer output.
+   */
+  struct raddle_scaling x_scaling;
+  struct raddle_scaling w_scaling;
+  /**
+   * Only for int8 and uint8 output.
+   */
+  struct raddle_scaling out_scaling;
+  /**
+   * Scratch on the device, which may hold anything. No two runs may use it at once.
+   */
+  void *workspace;
+  uint64_t workspace_bytes;
+  /**
+   * Optional.
+   */
+  struct raddle_report *report;
+} raddle_linear_args;
+
+/**
+ * One layer of a chain. The fields are those of `raddle_linear_desc` and `raddle_linear_args`.
+ */
+typedef struct raddle_layer {
+  uint32_t struct_size;
+  /**
+   * int8 or uint8 in every layer but the last.
+   */
+  raddle_dtype out_dtype;
+  raddle_activation activation;
+  uint32_t reserved;
+  struct raddle_tensor w;
+  struct raddle_tensor bias;
+  /**
+   * Usually the `out_scaling` of the layer before. A tensor with a number for each row has
+   * `max_rows` of them, of which a run takes the first.
+   */
+  struct raddle_scaling x_scaling;
+  struct raddle_scaling w_scaling;
+  struct raddle_scaling out_scaling;
+} raddle_layer;
+
+typedef struct raddle_chain_desc {
+  uint32_t struct_size;
+  /**
+   * int8 or uint8: the type that the first layer is checked for, and that a float input is
+   * quantised to. 0 is int8.
+   */
+  raddle_dtype x_dtype;
+  /**
+   * At least 1. It sets the size of the arena.
+   */
+  int64_t max_rows;
+  /**
+   * 1 to 4096.
+   */
+  int64_t layer_count;
+  /**
+   * The layers, from number 0 on. Nothing that they name is read after `create` has returned.
+   */
+  const struct raddle_layer *const *layers;
+} raddle_chain_desc;
+
+typedef struct raddle_chain_info {
+  uint32_t struct_size;
+  uint32_t workspace_alignment;
+  /**
+   * The arena that every run needs.
+   */
+  uint64_t workspace_bytes;
+  /**
+   * The first layer's and the last layer's.
+   */
+  int64_t in_features;
+  int64_t out_features;
+  raddle_dtype out_dtype;
+  uint32_t reserved;
+} raddle_chain_info;
+
+typedef struct raddle_chain_args {
+  uint32_t struct_size;
+  /**
+   * Any number. The report gives it back with a bad row.
+   */
+  uint32_t tag;
+  /**
+   * (rows, in_features): int8, uint8, or floats, which the first layer's scaling quantises. A row
+   * that holds a NaN or an infinity is reported, and becomes NaN, or 0 in an integer output.
+   */
+  struct raddle_tensor x;
+  /**
+   * (rows, out_features)
+   */
+  struct raddle_tensor out;
+  /**
+   * Unless it is all zero, it stands in for the first layer's. With an 8-bit `x`, its `zeros`
+   * have the same type.
+   */
+  struct raddle_scaling x_scaling;
+  /**
+   * The arena, on the device, which may hold anything. No two runs may use it at once.
+   */
+  void *workspace;
+  uint64_t workspace_bytes;
+  /**
+   * Optional.
+   */
+  struct raddle_report *report;
+} raddle_chain_args;
+
 #define RADDLE_OK 0
 
 /**
@@ -1045,6 +1382,16 @@ typedef struct raddle_merger_args {
  */
 #define RADDLE_REASON_BAD_BIT 5
 
+/**
+ * A row's zero point that is outside its type, or a quantiser's given scale that cannot divide.
+ */
+#define RADDLE_REASON_BAD_SCALING 6
+
+/**
+ * The same in an output channel of a layer, whose number stands as the row.
+ */
+#define RADDLE_REASON_BAD_CHANNEL 7
+
 #define RADDLE_KERNEL_AUTO 0
 
 /**
@@ -1140,6 +1487,29 @@ typedef struct raddle_merger_args {
  * As `RADDLE_KERNEL_GRAM_SPLIT`, on Hopper's own instructions.
  */
 #define RADDLE_KERNEL_GRAM_HOPPER 19
+
+/**
+ * An INT8 layer of any shape and strides, without tensor cores.
+ */
+#define RADDLE_KERNEL_LINEAR_GENERAL 20
+
+/**
+ * A layer of few rows on tensor cores, bound by reading the weights. Like the next two, it takes
+ * rows of `x` and `w` that are dense, aligned to 16 bytes and not empty.
+ */
+#define RADDLE_KERNEL_LINEAR_STREAMED 21
+
+/**
+ * A layer of many rows on tensor cores.
+ */
+#define RADDLE_KERNEL_LINEAR_TILED 22
+
+/**
+ * The same on Hopper's own instructions. No stride of `x` or `w` may be negative.
+ */
+#define RADDLE_KERNEL_LINEAR_HOPPER 23
+
+#define RADDLE_KERNEL_QUANTISE 24
 
 #define RADDLE_ORDER_AUTO 0
 
@@ -1296,6 +1666,35 @@ typedef struct raddle_merger_args {
  * This release lacks its kernel, tile or order, so runs make the automatic choice. Tune again.
  */
 #define RADDLE_STORED_RETIRED 2
+
+/**
+ * The scale is the row's greatest magnitude over 127, and the zero point is 0. It gives int8.
+ */
+#define RADDLE_RULE_SYMMETRIC 0
+
+/**
+ * The row's range, widened to hold 0, is spread over the type's 255 steps.
+ */
+#define RADDLE_RULE_ASYMMETRIC 1
+
+/**
+ * The run's `given`.
+ */
+#define RADDLE_RULE_GIVEN 2
+
+#define RADDLE_ACTIVATION_NONE 0
+
+#define RADDLE_ACTIVATION_RELU 1
+
+/**
+ * y * (1 + erf(y / sqrt(2))) / 2
+ */
+#define RADDLE_ACTIVATION_GELU 2
+
+/**
+ * y / (1 + exp(-y))
+ */
+#define RADDLE_ACTIVATION_SILU 3
 
 #ifdef __cplusplus
 extern "C" {
@@ -1861,6 +2260,162 @@ raddle_status raddle_merge(const struct raddle_context *context,
                            const struct raddle_merger_args *args,
                            void *stream,
                            struct raddle_error *error);
+
+/**
+ * Validates `desc` and loads the kernels. It may block.
+ */
+RADDLE_API
+raddle_status raddle_quantiser_create(const struct raddle_context *context,
+                                      const struct raddle_quantiser_desc *desc,
+                                      struct raddle_quantiser **quantiser,
+                                      struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_quantiser_get_info(const struct raddle_quantiser *quantiser,
+                                        struct raddle_quantiser_info *info,
+                                        struct raddle_error *error);
+
+/**
+ * Says how `args` would run. It reads no tensor's data, and needs no workspace.
+ */
+RADDLE_API
+raddle_status raddle_quantiser_get_choice(const struct raddle_quantiser *quantiser,
+                                          const struct raddle_quantiser_args *args,
+                                          struct raddle_choice *choice,
+                                          struct raddle_error *error);
+
+/**
+ * Enqueues the quantising on `stream` and returns at once.
+ */
+RADDLE_API
+raddle_status raddle_quantiser_run(const struct raddle_quantiser *quantiser,
+                                   const struct raddle_quantiser_args *args,
+                                   void *stream,
+                                   struct raddle_error *error);
+
+RADDLE_API void raddle_quantiser_destroy(struct raddle_quantiser *quantiser);
+
+/**
+ * Quantises in one call: plans, runs, waits, and returns any data error. `desc` may be NULL, for
+ * the symmetric rule. Its types, where zero, are taken from the tensors.
+ */
+RADDLE_API
+raddle_status raddle_quantise(const struct raddle_context *context,
+                              const struct raddle_quantiser_desc *desc,
+                              const struct raddle_quantiser_args *args,
+                              void *stream,
+                              struct raddle_error *error);
+
+/**
+ * Packs `w`, which is (out_features, in_features), int8 or uint8, with any strides. It reads `w`
+ * on `stream` and waits, so `w` may be freed afterwards.
+ */
+RADDLE_API
+raddle_status raddle_packed_create(const struct raddle_context *context,
+                                   const struct raddle_tensor *w,
+                                   void *stream,
+                                   struct raddle_packed **packed,
+                                   struct raddle_error *error);
+
+/**
+ * Waits for the work on the device, as freeing its memory does.
+ */
+RADDLE_API void raddle_packed_destroy(struct raddle_packed *packed);
+
+/**
+ * Validates `desc` and loads the kernels. It may block.
+ */
+RADDLE_API
+raddle_status raddle_linear_create(const struct raddle_context *context,
+                                   const struct raddle_linear_desc *desc,
+                                   struct raddle_linear **linear,
+                                   struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_linear_get_info(const struct raddle_linear *linear,
+                                     struct raddle_linear_info *info,
+                                     struct raddle_error *error);
+
+/**
+ * Says how `args` would run. It reads no tensor's data, and needs no workspace.
+ */
+RADDLE_API
+raddle_status raddle_linear_get_choice(const struct raddle_linear *linear,
+                                       const struct raddle_linear_args *args,
+                                       struct raddle_choice *choice,
+                                       struct raddle_error *error);
+
+/**
+ * Enqueues the layer on `stream` and returns at once.
+ */
+RADDLE_API
+raddle_status raddle_linear_run(const struct raddle_linear *linear,
+                                const struct raddle_linear_args *args,
+                                void *stream,
+                                struct raddle_error *error);
+
+RADDLE_API void raddle_linear_destroy(struct raddle_linear *linear);
+
+/**
+ * A layer in one call: plans, finds scratch, runs, waits, and returns any data error. `desc` may be
+ * NULL. Its features, types, sizes and bound, where zero, are taken from the arguments.
+ */
+RADDLE_API
+raddle_status raddle_apply_linear(const struct raddle_context *context,
+                                  const struct raddle_linear_desc *desc,
+                                  const struct raddle_linear_args *args,
+                                  void *stream,
+                                  struct raddle_error *error);
+
+/**
+ * Validates `desc`, every number in its scalings included, and packs the layers. It reads them on
+ * `stream`, and waits. A message starts with the number of the layer that is wrong.
+ */
+RADDLE_API
+raddle_status raddle_chain_create(const struct raddle_context *context,
+                                  const struct raddle_chain_desc *desc,
+                                  void *stream,
+                                  struct raddle_chain **chain,
+                                  struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_chain_get_info(const struct raddle_chain *chain,
+                                    struct raddle_chain_info *info,
+                                    struct raddle_error *error);
+
+/**
+ * Says how `args` would run in the first layer. It reads no tensor's data, and needs no workspace.
+ */
+RADDLE_API
+raddle_status raddle_chain_get_choice(const struct raddle_chain *chain,
+                                      const struct raddle_chain_args *args,
+                                      struct raddle_choice *choice,
+                                      struct raddle_error *error);
+
+/**
+ * Enqueues every layer on `stream` and returns at once.
+ */
+RADDLE_API
+raddle_status raddle_chain_run(const struct raddle_chain *chain,
+                               const struct raddle_chain_args *args,
+                               void *stream,
+                               struct raddle_error *error);
+
+/**
+ * Waits for the work on the device, as freeing its memory does.
+ */
+RADDLE_API void raddle_chain_destroy(struct raddle_chain *chain);
+
+/**
+ * A chain in one call: packs, finds an arena, runs, waits, and returns any data error. The
+ * description's `x_dtype` and `max_rows`, where zero, are taken from `x`.
+ */
+RADDLE_API
+raddle_status raddle_apply_chain(const struct raddle_context *context,
+                                 const struct raddle_chain_desc *desc,
+                                 const struct raddle_chain_args *args,
+                                 void *stream,
+                                 struct raddle_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -55,6 +55,11 @@ impl DType {
         }
     }
 
+    pub const fn is_integer(self) -> bool {
+        // DLPack's kinds 0 and 1.
+        self.code() % 256 <= 1
+    }
+
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C64 | Self::C128)
     }

@@ -28,6 +28,24 @@ pub enum Error {
     Internal(String),
 }
 
+impl Error {
+    /// The same error, with `place` before its message.
+    pub fn within(mut self, place: impl std::fmt::Display) -> Self {
+        match &mut self {
+            Self::Invalid(message)
+            | Self::Unsupported(message)
+            | Self::UnsupportedDevice(message)
+            | Self::Unavailable(message)
+            | Self::OutOfMemory(message)
+            | Self::BadData(message)
+            | Self::Driver(message)
+            | Self::Internal(message) => *message = format!("{place}: {message}"),
+            Self::WorkspaceTooSmall { .. } => {}
+        }
+        self
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Returns `Error::Invalid`, or the variant named first, unless the condition holds.

@@ -149,6 +149,15 @@ impl Tensor {
             && self.strides().iter().rev().skip(1).all(aligned)
     }
 
+    /// A tensor with at most one axis longer than 1, as a vector of `length`: its first elements,
+    /// or its only one repeated.
+    pub fn spread(&self, length: i64) -> Self {
+        let (mut shape, mut strides) = ([0; MAX_RANK], [0; MAX_RANK]);
+        shape[0] = length;
+        strides[0] = if length > 1 { self.strides().iter().sum() } else { 0 };
+        Self { rank: 1, shape, strides, ..*self }
+    }
+
     /// The lowest address, and one past the highest, of a tensor that is not empty.
     pub fn byte_range(&self) -> (i128, i128) {
         let size = i128::from(self.dtype.size());

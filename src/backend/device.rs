@@ -116,7 +116,9 @@ pub struct Loan {
 /// One back end's way to carry out one description. Arguments have passed `Operation::check`.
 pub trait Executor<Op: Operation>: Send + Sync {
     /// Workspace that covers every run within the bounds.
-    fn workspace_bytes(&self, op: &Op) -> Result<u64>;
+    fn workspace_bytes(&self, _op: &Op) -> Result<u64> {
+        Ok(0)
+    }
 
     fn choose(&self, op: &Op, args: &Op::Args) -> Result<Choice>;
 
@@ -131,4 +133,14 @@ pub trait Executor<Op: Operation>: Send + Sync {
     /// the report and `choice.workspace_bytes` of workspace are valid memory that the device
     /// reaches, until the stream has passed the run. Nothing that is written overlaps anything else.
     unsafe fn run(&self, op: &Op, args: &Op::Args, choice: Choice, loan: Loan) -> Result<()>;
+
+    /// # Safety
+    /// As for `run`, but the outputs may be empty.
+    unsafe fn enqueue(&self, op: &Op, args: &Op::Args, choice: Choice, loan: Loan) -> Result<()> {
+        if Op::outputs(args).all(Tensor::is_empty) {
+            return Ok(());
+        }
+        // SAFETY: the outputs are not empty, and the caller vouches for the rest.
+        unsafe { self.run(op, args, choice, loan) }
+    }
 }

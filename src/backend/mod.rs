@@ -1,8 +1,11 @@
 //! Contexts, and which back end carries out each operation.
 
+mod chain;
 mod cpu;
 mod device;
 mod gpu;
+mod memory;
+mod packed;
 mod plan;
 mod report;
 mod stored;
@@ -15,6 +18,7 @@ use self::device::Executor;
 pub use self::device::{Device, DeviceInfo, MemoryKind, Stream};
 use self::gpu::Gpu;
 pub use self::gpu::Tier;
+pub use self::packed::Packed;
 pub use self::plan::{Call, Plan};
 use crate::error::{Result, ensure};
 use crate::ops::Operation;
@@ -22,6 +26,7 @@ use crate::ops::attention::Attention;
 use crate::ops::compare::Compare;
 use crate::ops::encode::Encode;
 use crate::ops::gram::Gram;
+use crate::ops::int8::{Linear, Pack, Quantise};
 use crate::ops::merge::Merge;
 use crate::ops::vjp::Vjp;
 use crate::tensor::Vendor;
@@ -157,7 +162,7 @@ impl Runnable for Attention {
     fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
         Ok(match context {
             Context::Cpu(cpu) => {
-                cpu::check_kernel(self)?;
+                cpu::check_forced(self.forced)?;
                 Box::new(Arc::clone(cpu))
             }
             Context::Gpu(gpu) => Box::new(gpu::AttentionKernels::load(gpu, self)?),
@@ -170,6 +175,38 @@ impl Runnable for Merge {
         Ok(match context {
             Context::Cpu(cpu) => Box::new(Arc::clone(cpu)),
             Context::Gpu(gpu) => Box::new(gpu::MergeKernels::load(gpu)?),
+        })
+    }
+}
+
+impl Runnable for Linear {
+    fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
+        Ok(match context {
+            Context::Cpu(cpu) => {
+                cpu::check_forced(self.forced)?;
+                let splits = self.forced.splits.unwrap_or(1);
+                ensure!(UnsupportedDevice: splits == 1, "splits is {splits}, but the CPU does not split a layer");
+                Box::new(Arc::clone(cpu))
+            }
+            Context::Gpu(gpu) => Box::new(gpu::LinearKernels::load(gpu, self)?),
+        })
+    }
+}
+
+impl Runnable for Quantise {
+    fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
+        Ok(match context {
+            Context::Cpu(cpu) => Box::new(Arc::clone(cpu)),
+            Context::Gpu(gpu) => Box::new(gpu::QuantiseKernels::load(gpu)?),
+        })
+    }
+}
+
+impl Runnable for Pack {
+    fn executor(&self, context: &Context) -> Result<Box<dyn Executor<Self>>> {
+        Ok(match context {
+            Context::Cpu(cpu) => Box::new(Arc::clone(cpu)),
+            Context::Gpu(gpu) => Box::new(gpu::PackKernel::load(gpu)?),
         })
     }
 }

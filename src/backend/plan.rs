@@ -4,9 +4,9 @@ use super::device::{Executor, Loan};
 use super::{Context, MemoryKind, Runnable, Stream};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure};
-use crate::ops::check_disjoint;
 use crate::ops::choice::{Choice, WORKSPACE_ALIGNMENT};
 use crate::ops::report::REPORT_BYTES;
+use crate::ops::{Operation, check_disjoint};
 use crate::tensor::Tensor;
 
 /// A run's arguments, with the caller's workspace and report. An absent address is 0.
@@ -18,7 +18,7 @@ pub struct Call<Args> {
     pub tag: u32,
 }
 
-pub struct Plan<Op: Runnable> {
+pub struct Plan<Op: Operation> {
     op: Op,
     executor: Box<dyn Executor<Op>>,
     workspace_bytes: u64,
@@ -28,6 +28,16 @@ pub struct Plan<Op: Runnable> {
 impl<Op: Runnable> Plan<Op> {
     pub fn new(context: &Context, op: Op) -> Result<Self> {
         let executor = op.executor(context)?;
+        Self::with_executor(context, op, executor)
+    }
+}
+
+impl<Op: Operation> Plan<Op> {
+    pub(super) fn with_executor(
+        context: &Context,
+        op: Op,
+        executor: Box<dyn Executor<Op>>,
+    ) -> Result<Self> {
         let workspace_bytes = executor.workspace_bytes(&op)?;
         Ok(Self { op, executor, workspace_bytes, context: context.clone() })
     }
@@ -142,11 +152,8 @@ impl<Op: Runnable> Plan<Op> {
     /// # Safety
     /// As for `Executor::run`, but the outputs may be empty.
     pub(super) unsafe fn enqueue(&self, args: &Op::Args, choice: Choice, loan: Loan) -> Result<()> {
-        if Op::outputs(args).all(Tensor::is_empty) {
-            return Ok(());
-        }
-        // SAFETY: the outputs are not empty, and the caller vouches for the rest.
-        unsafe { self.executor.run(&self.op, args, choice, loan) }
+        // SAFETY: the caller vouches for all of it.
+        unsafe { self.executor.enqueue(&self.op, args, choice, loan) }
     }
 }
 

@@ -10,7 +10,7 @@ use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Context, Plan};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::attention::{Attention, AttentionArgs, Features, K_AXES, Q_AXES, V_AXES};
@@ -66,7 +66,7 @@ pub struct raddle_attention_desc {
     /// These force the fields of a `raddle_choice` that have the same names, and 0 lets each run
     /// choose. A forced `splits` splits every tile: only a stored choice sets `whole_tiles`.
     pub tile_rows: u32,
-    pub tile_keys: u32,
+    pub tile_columns: u32,
     pub order: raddle_order,
     /// More than 1 merges that many splits on chip, so `splits` is 0 or the same.
     pub cluster_size: u32,
@@ -182,7 +182,7 @@ impl TryFrom<raddle_attention_desc> for Attention {
             forced: Forced {
                 kernel: attention_kernel(desc.kernel)?,
                 tile_rows: given(desc.tile_rows),
-                tile_keys: given(desc.tile_keys),
+                tile_columns: given(desc.tile_columns),
                 order: order(desc.order)?,
                 splits: given(desc.splits),
                 whole_tiles: 0,
@@ -284,7 +284,7 @@ impl Handle for raddle_attention {
     type Args = raddle_attention_args;
     type Info = raddle_attention_info;
 
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+    unsafe fn new(context: &Context, desc: Self::Desc, _: Stream) -> Result<Self> {
         // SAFETY: the caller vouches for the stored choice.
         unsafe { desc.plan(context) }.map(Self)
     }

@@ -48,6 +48,16 @@ pub const RADDLE_KERNEL_GRAM_DOUBLE: raddle_kernel = 17;
 pub const RADDLE_KERNEL_GRAM_FEATURES: raddle_kernel = 18;
 /// As `RADDLE_KERNEL_GRAM_SPLIT`, on Hopper's own instructions.
 pub const RADDLE_KERNEL_GRAM_HOPPER: raddle_kernel = 19;
+/// An INT8 layer of any shape and strides, without tensor cores.
+pub const RADDLE_KERNEL_LINEAR_GENERAL: raddle_kernel = 20;
+/// A layer of few rows on tensor cores, bound by reading the weights. Like the next two, it takes
+/// rows of `x` and `w` that are dense, aligned to 16 bytes and not empty.
+pub const RADDLE_KERNEL_LINEAR_STREAMED: raddle_kernel = 21;
+/// A layer of many rows on tensor cores.
+pub const RADDLE_KERNEL_LINEAR_TILED: raddle_kernel = 22;
+/// The same on Hopper's own instructions. No stride of `x` or `w` may be negative.
+pub const RADDLE_KERNEL_LINEAR_HOPPER: raddle_kernel = 23;
+pub const RADDLE_KERNEL_QUANTISE: raddle_kernel = 24;
 
 /// The order in which a launch takes its tiles of queries. With the same kernel, tile and split, it
 /// does not change the result.
@@ -64,14 +74,14 @@ pub const RADDLE_ORDER_LONGEST_FIRST: raddle_order = 2;
 pub struct raddle_choice {
     pub struct_size: u32,
     pub kernel: raddle_kernel,
-    /// Chunks that attention's keys, or the amplitudes in a sum, are cut into. 1 without a split.
+    /// Chunks that attention's keys, or the terms of a sum, are cut into. 1 without a split.
     pub splits: u32,
-    /// Blocks that exchange results on chip. 1 without clusters.
+    /// Blocks that exchange data on chip. 1 without clusters.
     pub cluster_size: u32,
-    /// The rows (queries times the heads that share a KV head) and the keys that a block takes at a
-    /// time. 0 outside attention on a GPU.
+    /// What a block takes at a time. In attention, rows are queries times the heads that share a KV
+    /// head, and columns are keys. In a layer, columns are channels. Otherwise 0, as on the CPU.
     pub tile_rows: u32,
-    pub tile_keys: u32,
+    pub tile_columns: u32,
     pub order: raddle_order,
     /// The first tiles, which are left whole when the others are split. 0 without a split.
     pub whole_tiles: u32,
@@ -94,7 +104,7 @@ impl From<Choice> for raddle_choice {
             splits: choice.splits,
             cluster_size: choice.cluster_size,
             tile_rows: choice.tile_rows,
-            tile_keys: choice.tile_keys,
+            tile_columns: choice.tile_columns,
             order: choice.order as raddle_order,
             whole_tiles: choice.whole_tiles,
             workspace_bytes: choice.workspace_bytes,
@@ -116,6 +126,23 @@ pub(super) fn attention_kernel(code: raddle_kernel) -> Result<Option<Kernel>> {
         "kernel",
         code,
         "RADDLE_KERNEL_AUTO, RADDLE_KERNEL_CPU and RADDLE_KERNEL_ATTENTION_",
+        &kernels,
+    )
+}
+
+pub(super) fn linear_kernel(code: raddle_kernel) -> Result<Option<Kernel>> {
+    let kernels = [
+        (RADDLE_KERNEL_AUTO, None),
+        (RADDLE_KERNEL_CPU, Some(Kernel::Cpu)),
+        (RADDLE_KERNEL_LINEAR_GENERAL, Some(Kernel::LinearGeneral)),
+        (RADDLE_KERNEL_LINEAR_STREAMED, Some(Kernel::LinearStreamed)),
+        (RADDLE_KERNEL_LINEAR_TILED, Some(Kernel::LinearTiled)),
+        (RADDLE_KERNEL_LINEAR_HOPPER, Some(Kernel::LinearHopper)),
+    ];
+    listed(
+        "kernel",
+        code,
+        "RADDLE_KERNEL_AUTO, RADDLE_KERNEL_CPU and RADDLE_KERNEL_LINEAR_",
         &kernels,
     )
 }

@@ -9,7 +9,7 @@ use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Context, Plan};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Error, Result};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
@@ -131,7 +131,7 @@ impl Handle for raddle_comparer {
     type Args = raddle_comparer_args;
     type Info = raddle_comparer_info;
 
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+    unsafe fn new(context: &Context, desc: Self::Desc, _: Stream) -> Result<Self> {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 

@@ -10,7 +10,7 @@ use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, optional_dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Context, Plan};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
@@ -217,7 +217,7 @@ impl Handle for raddle_encoder {
     type Args = raddle_encoder_args;
     type Info = raddle_encoder_info;
 
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+    unsafe fn new(context: &Context, desc: Self::Desc, _: Stream) -> Result<Self> {
         // SAFETY: the caller vouches for the list of pairs.
         Plan::new(context, unsafe { desc.read() }?).map(Self)
     }

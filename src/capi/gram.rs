@@ -9,7 +9,7 @@ use super::method::{method, raddle_method, scalars};
 use super::plans::{self, Handle};
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, optional_dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Context, Plan};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
@@ -146,7 +146,7 @@ impl Handle for raddle_gram {
     type Args = raddle_gram_args;
     type Info = raddle_gram_info;
 
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+    unsafe fn new(context: &Context, desc: Self::Desc, _: Stream) -> Result<Self> {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 

@@ -8,7 +8,7 @@ use super::context::raddle_context;
 use super::plans::{self, Handle};
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Context, Plan};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::attention::OUT_AXES;
@@ -147,7 +147,7 @@ impl Handle for raddle_merger {
     type Args = raddle_merger_args;
     type Info = raddle_merger_info;
 
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+    unsafe fn new(context: &Context, desc: Self::Desc, _: Stream) -> Result<Self> {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 

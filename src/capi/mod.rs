@@ -44,7 +44,18 @@ mod tuning;
 
 mod merger;
 
+mod scaling;
+
+mod quantiser;
+
+mod packed;
+
+mod linear;
+
+mod chain;
+
 pub use self::attention::*;
+pub use self::chain::*;
 pub use self::choice::*;
 pub use self::comparer::*;
 pub use self::context::*;
@@ -52,10 +63,14 @@ pub use self::dlpack::*;
 pub use self::encoder::*;
 pub use self::gram::*;
 pub use self::graph::*;
+pub use self::linear::*;
 pub use self::memory::*;
 pub use self::merger::*;
 pub use self::method::*;
+pub use self::packed::*;
+pub use self::quantiser::*;
 pub use self::report::*;
+pub use self::scaling::*;
 pub use self::status::*;
 pub use self::stream::*;
 pub use self::tensor::*;

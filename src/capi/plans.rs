@@ -7,7 +7,7 @@ use super::boundary::{self, Growing, borrow, guard, read_sized, read_sized_or_ze
 use super::choice::raddle_choice;
 use super::context::raddle_context;
 use super::status::{raddle_error, raddle_status};
-use crate::backend::{Call, Context, Plan, Runnable};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::Result;
 use crate::ops::Operation;
 
@@ -17,14 +17,16 @@ pub(super) type ArgsOf<H> = <<H as Handle>::Op as Operation>::Args;
 pub(super) trait Handle: Sized {
     /// The parameter's name in a message.
     const NAME: &str;
-    type Op: Runnable;
+    type Op: Operation;
     type Desc: Growing;
     type Args: Growing;
     type Info: Growing;
 
+    /// `stream` is for a description that holds tensors.
+    ///
     /// # Safety
-    /// Each pointer in `desc` is null or valid.
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self>;
+    /// Each pointer in `desc` is null or valid, and the stream is 0 or live.
+    unsafe fn new(context: &Context, desc: Self::Desc, stream: Stream) -> Result<Self>;
 
     /// # Safety
     /// Each list in `args` is null or valid.
@@ -45,8 +47,19 @@ pub(super) unsafe fn create<H: Handle>(
     error: *mut raddle_error,
 ) -> raddle_status {
     // SAFETY: the contract makes every pointer null or valid.
+    unsafe { create_on(context, desc, Stream(0), handle, error) }
+}
+
+pub(super) unsafe fn create_on<H: Handle>(
+    context: *const raddle_context,
+    desc: *const H::Desc,
+    stream: Stream,
+    handle: *mut *mut H,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
     unsafe {
-        let make = || H::new(&borrow(context, "context")?.0, read_sized(desc, "desc")?);
+        let make = || H::new(&borrow(context, "context")?.0, read_sized(desc, "desc")?, stream);
         guard(error, || boundary::create(handle, H::NAME, make))
     }
 }
@@ -104,7 +117,8 @@ pub(super) unsafe fn one_call<H: Handle>(
             let context = &borrow(context, "context")?.0;
             let call = H::call(read_sized(args, "args")?)?;
             let desc = H::completed(read_sized_or_zero(desc, "desc")?, &call.args)?;
-            H::new(context, desc)?.plan().run_and_wait(&call, boundary::stream(stream))
+            let stream = boundary::stream(stream);
+            H::new(context, desc, stream)?.plan().run_and_wait(&call, stream)
         })
     }
 }

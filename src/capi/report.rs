@@ -29,6 +29,10 @@ pub const RADDLE_REASON_BAD_LENGTH: raddle_reason = 3;
 pub const RADDLE_REASON_BAD_INDEX: raddle_reason = 4;
 /// A bit that is not 0 or 1, in a row that is finite.
 pub const RADDLE_REASON_BAD_BIT: raddle_reason = 5;
+/// A row's zero point that is outside its type, or a quantiser's given scale that cannot divide.
+pub const RADDLE_REASON_BAD_SCALING: raddle_reason = 6;
+/// The same in an output channel of a layer, whose number stands as the row.
+pub const RADDLE_REASON_BAD_CHANNEL: raddle_reason = 7;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -36,7 +40,7 @@ pub struct raddle_report_info {
     pub struct_size: u32,
     /// The reason, row and tag are those of the lowest bad row; of equal rows, the first reported.
     pub reason: raddle_reason,
-    /// A row of an encoding, or a sequence of attention, counted from 0.
+    /// A row, a sequence of attention or a channel of a layer, counted from 0.
     pub row: u64,
     pub tag: u32,
     pub reserved: u32,
@@ -60,6 +64,8 @@ impl From<ReportWords> for raddle_report_info {
             Reason::BadLength => RADDLE_REASON_BAD_LENGTH,
             Reason::BadIndex => RADDLE_REASON_BAD_INDEX,
             Reason::BadBit => RADDLE_REASON_BAD_BIT,
+            Reason::BadScaling => RADDLE_REASON_BAD_SCALING,
+            Reason::BadChannel => RADDLE_REASON_BAD_CHANNEL,
         });
         Self {
             struct_size: 0,

@@ -11,7 +11,7 @@ use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{raddle_dtype, raddle_tensor};
-use crate::backend::{Call, Context, Plan};
+use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Error, Result};
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
 use crate::ops::vjp::{Vjp, VjpArgs};
@@ -100,7 +100,7 @@ impl Handle for raddle_vjp {
     type Args = raddle_vjp_args;
     type Info = raddle_vjp_info;
 
-    unsafe fn new(context: &Context, desc: Self::Desc) -> Result<Self> {
+    unsafe fn new(context: &Context, desc: Self::Desc, _: Stream) -> Result<Self> {
         // SAFETY: the caller vouches for the list of pairs.
         Plan::new(context, Vjp::new(unsafe { desc.read() }?)?).map(Self)
     }

@@ -25,6 +25,11 @@ pub enum Kernel {
     GramDouble = 17,
     GramFeatures = 18,
     GramHopper = 19,
+    LinearGeneral = 20,
+    LinearStreamed = 21,
+    LinearTiled = 22,
+    LinearHopper = 23,
+    Quantise = 24,
 }
 
 impl Kernel {
@@ -57,6 +62,11 @@ impl Kernel {
             Self::GramDouble => "gram-double",
             Self::GramHopper => "gram-hopper",
             Self::GramFeatures => "gram-features",
+            Self::LinearGeneral => "linear-general",
+            Self::LinearStreamed => "linear-streamed",
+            Self::LinearTiled => "linear-tiled",
+            Self::LinearHopper => "linear-hopper",
+            Self::Quantise => "quantise",
         }
     }
 }
@@ -84,9 +94,10 @@ impl Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
     pub kernel: Kernel,
-    /// Rows of queries and keys that a block takes at a time; 0 outside attention on a GPU.
+    /// What a block takes at a time: rows of queries and keys, or a layer's rows and channels. 0 in
+    /// other operations, and on the CPU.
     pub tile_rows: u32,
-    pub tile_keys: u32,
+    pub tile_columns: u32,
     pub order: Order,
     /// Chunks that the keys, or the terms of a sum, are cut into.
     pub splits: u32,
@@ -103,7 +114,7 @@ impl Choice {
         Self {
             kernel,
             tile_rows: 0,
-            tile_keys: 0,
+            tile_columns: 0,
             order: Order::InTurn,
             splits: 1,
             whole_tiles: 0,
@@ -118,7 +129,7 @@ impl Choice {
 pub struct Forced {
     pub kernel: Option<Kernel>,
     pub tile_rows: Option<u32>,
-    pub tile_keys: Option<u32>,
+    pub tile_columns: Option<u32>,
     pub order: Option<Order>,
     pub splits: Option<u32>,
     /// Counts only with `splits`, and needs a plan that is fixed to one shape.

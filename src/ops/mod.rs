@@ -6,6 +6,7 @@ pub mod choice;
 pub mod compare;
 pub mod encode;
 pub mod gram;
+pub mod int8;
 pub mod merge;
 pub mod report;
 pub mod stored;
@@ -58,6 +59,8 @@ pub struct Bound {
 }
 
 impl Bound {
+    pub const NONE: Self = Self { field: "", most: None };
+
     /// A `value` of 0 sets no bound.
     pub fn new(field: &'static str, value: i64) -> Result<Self> {
         ensure!(value >= 0, "{field} is {value}, but must be positive, or 0 for no bound");

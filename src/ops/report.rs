@@ -32,6 +32,8 @@ pub enum Reason {
     BadLength = 3,
     BadIndex = 4,
     BadBit = 5,
+    BadScaling = 6,
+    BadChannel = 7,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +59,8 @@ impl ReportWords {
             Reason::BadLength,
             Reason::BadIndex,
             Reason::BadBit,
+            Reason::BadScaling,
+            Reason::BadChannel,
         ];
         let reason = reasons.into_iter().find(|&reason| reason as u8 == code)?;
         (self.bad_rows > 0).then_some(Finding {
@@ -85,6 +89,13 @@ impl ReportWords {
                 )
             }
             Reason::BadBit => format!("row {row} holds a bit that is not 0 or 1"),
+            Reason::BadScaling => format!(
+                "row {row} has a zero point outside its type, or a scale that is zero or not finite"
+            ),
+            Reason::BadChannel => format!(
+                "channel {row} has a zero point outside its type, or an output scale that is zero \
+                 or not finite"
+            ),
             Reason::BadLength => {
                 format!("sequence {row} has a kv_lens entry that is negative or past the end of k")
             }

@@ -147,7 +147,7 @@ class DeviceInfo(Growing):
 class Choice(Growing):
     _fields_ = (
         *_of(c_uint32, "struct_size kernel splits cluster_size"),
-        *_of(c_uint32, "tile_rows tile_keys order whole_tiles"),
+        *_of(c_uint32, "tile_rows tile_columns order whole_tiles"),
         ("workspace_bytes", c_uint64),
         ("kernel_name", c_char * 64),
     )
@@ -251,7 +251,7 @@ class GramArgs(Growing):
 class AttentionDesc(Growing):
     _fields_ = (
         *_of(c_uint32, "struct_size features q_dtype kv_dtype out_dtype kernel splits"),
-        *_of(c_uint32, "tile_rows tile_keys order cluster_size reserved"),
+        *_of(c_uint32, "tile_rows tile_columns order cluster_size reserved"),
         *_of(c_int64, "heads kv_heads head_dim value_dim max_batch max_q_len max_kv_len"),
         ("stored_choice", c_char_p),
         ("stored_choice_bytes", c_uint64),

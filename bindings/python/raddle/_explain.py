@@ -35,7 +35,7 @@ class Choice:
 def described(plan: Plan, choice: _abi.Choice) -> Choice:
     return Choice(
         kernel=choice.kernel_name.decode(),
-        tile=(choice.tile_rows, choice.tile_keys),
+        tile=(choice.tile_rows, choice.tile_columns),
         order=_ORDER_NAMES.get(choice.order, str(choice.order)),
         splits=choice.splits,
         whole_tiles=choice.whole_tiles,

@@ -101,7 +101,7 @@ def test_an_empty_problem_has_a_candidate_but_no_stored_bytes():
     ("field", "options"),
     [
         ("tile_rows", dict(tile=(128, 64))),
-        ("tile_keys", dict(tile=(0, 64))),
+        ("tile_columns", dict(tile=(0, 64))),
         ("order", dict(order="longest-first")),
         ("cluster_size", dict(cluster_size=2)),
         ("attention-prefill", dict(kernel="prefill")),

@@ -10,10 +10,10 @@ use super::element::Run;
 use super::partial::{MAX_DIM, Partial, Row};
 use super::report::Reporter;
 use crate::backend::device::{Executor, Loan};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::ops::attention::split::{chunk, most_splits};
 use crate::ops::attention::{Attention, AttentionArgs, Shape};
-use crate::ops::choice::{Choice, Forced, Kernel, Order};
+use crate::ops::choice::{Choice, Kernel};
 use crate::ops::report::Reason;
 
 /// Rows that share each read of a key. More would cost stack on the host's thread.
@@ -24,26 +24,6 @@ const ENOUGH_TASKS: i64 = 64;
 const MIN_CHUNK_KEYS: i64 = 512;
 /// Candidates go this many times past both limits, which may pay with many threads.
 const CANDIDATE_REACH: i64 = 4;
-
-pub fn check_kernel(op: &Attention) -> Result<()> {
-    let kernel = op.forced.kernel.unwrap_or(Kernel::Cpu);
-    ensure!(
-        UnsupportedDevice: kernel == Kernel::Cpu,
-        "kernel is {}, but the context's device is the CPU",
-        kernel.name()
-    );
-    let Forced { tile_rows, tile_keys, order, cluster_size, whole_tiles, .. } = op.forced;
-    for (field, forced) in [
-        ("tile_rows", tile_rows.is_some()),
-        ("tile_keys", tile_keys.is_some()),
-        ("order", order.is_some_and(|order| order != Order::InTurn)),
-        ("cluster_size", cluster_size.is_some_and(|blocks| blocks != 1)),
-        ("whole_tiles", whole_tiles != 0),
-    ] {
-        ensure!(UnsupportedDevice: !forced, "{field} is forced, but the CPU has no such choice");
-    }
-    Ok(())
-}
 
 fn row_tiles(op: &Attention, shape: Shape) -> i64 {
     (shape.q_len * op.group() + TILE_ROWS as i64 - 1) / TILE_ROWS as i64

@@ -53,6 +53,13 @@ pub struct Run {
     dtype: DType,
 }
 
+/// # Safety
+/// `vector` has rank 1, and holds at least `numbers.len()` elements that the host can read.
+pub unsafe fn read_numbers(vector: &Tensor, numbers: &mut [f64]) {
+    // SAFETY: the caller vouches for the elements.
+    unsafe { Run::at(vector, [0]).read(numbers) }
+}
+
 impl Run {
     /// The elements from `index` on along the last axis.
     pub fn at<const RANK: usize>(tensor: &Tensor, index: [i64; RANK]) -> Self {
@@ -110,6 +117,20 @@ impl Run {
         }
     }
 
+    /// Reads a run of int8 or uint8, less `zero`.
+    ///
+    /// # Safety
+    /// As for `read`.
+    pub unsafe fn read_bytes(self, zero: i16, values: &mut [i16]) {
+        // SAFETY: each arm reads single bytes, within what the caller vouches for.
+        unsafe {
+            match self.dtype {
+                DType::U8 => self.gather(values, |x: u8| i16::from(x) - zero),
+                _ => self.gather(values, |x: i8| i16::from(x) - zero),
+            }
+        }
+    }
+
     /// The run's first element.
     ///
     /// # Safety
@@ -121,9 +142,11 @@ impl Run {
         value[0]
     }
 
+    /// An integer type saturates, and gets 0 for a NaN.
+    ///
     /// # Safety
-    /// The run is of a real floating-point type, and has room for every value, aligned and not in
-    /// use by another thread.
+    /// The run is of a real type, and has room for every value, aligned and not in use by another
+    /// thread.
     pub unsafe fn write(self, values: impl IntoIterator<Item = f64>) {
         let values = values.into_iter();
         // SAFETY: each arm writes the run as its own type, within what the caller vouches for.
@@ -133,6 +156,9 @@ impl Run {
                 DType::BF16 => self.scatter(values.map(bf16::from_f64)),
                 DType::F32 => self.scatter(values.map(|value| value as f32)),
                 DType::F64 => self.scatter(values),
+                DType::I8 => self.scatter(values.map(|value| value as i8)),
+                DType::U8 => self.scatter(values.map(|value| value as u8)),
+                DType::I32 => self.scatter(values.map(|value| value as i32)),
                 other => unreachable!("no operation writes {other}"),
             }
         }

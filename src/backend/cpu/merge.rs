@@ -10,10 +10,6 @@ use crate::ops::choice::{Choice, Kernel};
 use crate::ops::merge::{Merge, MergeArgs};
 
 impl Executor<Merge> for Arc<Cpu> {
-    fn workspace_bytes(&self, _: &Merge) -> Result<u64> {
-        Ok(0)
-    }
-
     fn choose(&self, _: &Merge, _: &MergeArgs) -> Result<Choice> {
         Ok(Choice::plain(Kernel::Cpu, 0))
     }

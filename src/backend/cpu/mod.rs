@@ -8,6 +8,7 @@ mod complex;
 mod element;
 mod encode;
 mod gram;
+mod int8;
 mod merge;
 mod overlap;
 mod partial;
@@ -21,10 +22,11 @@ mod vjp;
 use std::ptr;
 use std::time::Instant;
 
-pub use self::attention::check_kernel;
+pub use self::element::read_numbers;
 use self::threads::Threads;
 use super::device::{Device, DeviceInfo, MemoryKind, Stream};
 use crate::error::{Error, Result, ensure};
+use crate::ops::choice::{Forced, Kernel, Order};
 use crate::tensor::{Place, Tensor};
 
 const MAX_THREADS: u32 = 1024;
@@ -61,6 +63,27 @@ fn physical_memory() -> u64 {
     sizes
         .into_iter()
         .fold(1, |bytes: u64, size| bytes.saturating_mul(size.try_into().unwrap_or(u64::MAX)))
+}
+
+/// Refuses what a plan forces that only a GPU can choose.
+pub fn check_forced(forced: Forced) -> Result<()> {
+    let kernel = forced.kernel.unwrap_or(Kernel::Cpu);
+    ensure!(
+        UnsupportedDevice: kernel == Kernel::Cpu,
+        "kernel is {}, but the context's device is the CPU",
+        kernel.name()
+    );
+    let Forced { tile_rows, tile_columns, order, cluster_size, whole_tiles, .. } = forced;
+    for (field, forced) in [
+        ("tile_rows", tile_rows.is_some()),
+        ("tile_columns", tile_columns.is_some()),
+        ("order", order.is_some_and(|order| order != Order::InTurn)),
+        ("cluster_size", cluster_size.is_some_and(|blocks| blocks != 1)),
+        ("whole_tiles", whole_tiles != 0),
+    ] {
+        ensure!(UnsupportedDevice: !forced, "{field} is forced, but the CPU has no such choice");
+    }
+    Ok(())
 }
 
 fn check_null(stream: Stream) -> Result<()> {

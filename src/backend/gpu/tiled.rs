@@ -89,10 +89,6 @@ impl TiledKernel {
 }
 
 impl Executor<Encode> for TiledKernel {
-    fn workspace_bytes(&self, _: &Encode) -> Result<u64> {
-        Ok(0)
-    }
-
     fn choose(&self, _: &Encode, _: &EncodeArgs) -> Result<Choice> {
         Ok(Choice::plain(self.kernel, 0))
     }

@@ -41,7 +41,7 @@ impl Attention {
         let how = [
             (KERNEL, choice.kernel as u32),
             (TILE_ROWS, choice.tile_rows),
-            (TILE_KEYS, choice.tile_keys),
+            (TILE_KEYS, choice.tile_columns),
             (ORDER, choice.order as u32),
             (SPLITS, choice.splits),
             (WHOLE_TILES, choice.whole_tiles),
@@ -135,7 +135,7 @@ fn forced(mut stored: Fields) -> Option<Forced> {
     let forced = Forced {
         kernel: Some(Kernel::ATTENTION.into_iter().find(|&known| known as u32 == kernel)?),
         tile_rows: given(take(TILE_ROWS)?),
-        tile_keys: given(take(TILE_KEYS)?),
+        tile_columns: given(take(TILE_KEYS)?),
         order: Some(Order::ALL.into_iter().find(|&known| known as u32 == order)?),
         splits: Some(given(take(SPLITS)?)?),
         whole_tiles: take(WHOLE_TILES)?,
@@ -149,7 +149,7 @@ fn check_nothing_forced(forced: Forced) -> Result<()> {
         ("kernel", forced.kernel.map(|kernel| kernel as u32)),
         ("splits", forced.splits),
         ("tile_rows", forced.tile_rows),
-        ("tile_keys", forced.tile_keys),
+        ("tile_columns", forced.tile_columns),
         ("order", forced.order.map(|order| order as u32)),
         ("cluster_size", forced.cluster_size),
     ] {

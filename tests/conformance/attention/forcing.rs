@@ -128,7 +128,7 @@ fn what_a_kernel_lacks_is_refused_when_the_plan_is_made() {
         for kernel in families.filter(|&kernel| kernels::is_on(target, kernel)) {
             let forced = Request { kernel, ..free };
             refusals.push((Request { tile: (7, 0), ..forced }, status, "tile_rows"));
-            refusals.push((Request { tile: (0, 7), ..forced }, status, "tile_keys"));
+            refusals.push((Request { tile: (0, 7), ..forced }, status, "tile_columns"));
             if TILED.contains(&kernel) || kernel == RADDLE_KERNEL_CPU {
                 refusals.push((Request { cluster: 2, ..forced }, status, "cluster_size"));
             }

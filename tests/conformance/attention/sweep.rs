@@ -22,11 +22,11 @@ pub struct Request {
 impl Request {
     /// Makes the job's plans force it.
     pub fn apply(self, job: &mut Job<Attend>) {
-        let Self { kernel, tile: (tile_rows, tile_keys), order, splits, cluster } = self;
+        let Self { kernel, tile: (tile_rows, tile_columns), order, splits, cluster } = self;
         job.desc = raddle_attention_desc {
             kernel,
             tile_rows,
-            tile_keys,
+            tile_columns,
             order,
             splits,
             cluster_size: cluster,

@@ -196,7 +196,7 @@ impl From<raddle_choice> for Choice {
     fn from(found: raddle_choice) -> Self {
         Self {
             kernel: found.kernel,
-            tile: (found.tile_rows, found.tile_keys),
+            tile: (found.tile_rows, found.tile_columns),
             order: found.order,
             splits: found.splits,
             whole_tiles: found.whole_tiles,

@@ -89,7 +89,7 @@ fn a_stored_choice_with_a_forced_field_or_a_wrong_size_is_refused() {
         ("kernel is 1, but nothing may be forced", |desc| desc.kernel = RADDLE_KERNEL_CPU),
         ("splits is 2, but nothing", |desc| desc.splits = 2),
         ("tile_rows is 64, but nothing", |desc| desc.tile_rows = 64),
-        ("tile_keys is 64, but nothing", |desc| desc.tile_keys = 64),
+        ("tile_columns is 64, but nothing", |desc| desc.tile_columns = 64),
         ("order is 1, but nothing", |desc| desc.order = RADDLE_ORDER_IN_TURN),
         ("cluster_size is 1, but nothing", |desc| desc.cluster_size = 1),
         ("stored_choice is null", |desc| desc.stored_choice = null()),
@@ -108,7 +108,7 @@ fn a_stored_choice_with_a_forced_field_or_a_wrong_size_is_refused() {
 fn the_cpu_refuses_a_forced_tile_order_or_cluster() {
     let changes: [Change<raddle_attention_desc>; 4] = [
         ("tile_rows", |desc| desc.tile_rows = 128),
-        ("tile_keys", |desc| desc.tile_keys = 128),
+        ("tile_columns", |desc| desc.tile_columns = 128),
         ("order", |desc| desc.order = RADDLE_ORDER_LONGEST_FIRST),
         ("cluster_size", |desc| desc.cluster_size = 2),
     ];

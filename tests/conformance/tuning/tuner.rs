@@ -40,8 +40,8 @@ pub type Way = ([u32; 7], u64);
 fn way(export: impl FnOnce(*mut raddle_choice, *mut raddle_error) -> i32) -> Verdict<Way> {
     let mut it = raddle_choice::blank();
     call(|error| export(&mut it, error))?;
-    let raddle_choice { kernel, tile_rows, tile_keys, order, splits, whole_tiles, .. } = it;
-    let parts = [kernel, tile_rows, tile_keys, order, splits, whole_tiles, it.cluster_size];
+    let raddle_choice { kernel, tile_rows, tile_columns, order, splits, whole_tiles, .. } = it;
+    let parts = [kernel, tile_rows, tile_columns, order, splits, whole_tiles, it.cluster_size];
     Ok((parts, it.workspace_bytes))
 }
 

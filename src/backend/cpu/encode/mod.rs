@@ -22,10 +22,6 @@ use crate::ops::encode::{BadRows, Encode, EncodeArgs, Family};
 const QUBIT_COST: i64 = 32;
 
 impl Executor<Encode> for Arc<Cpu> {
-    fn workspace_bytes(&self, _: &Encode) -> Result<u64> {
-        Ok(0)
-    }
-
     fn choose(&self, _: &Encode, _: &EncodeArgs) -> Result<Choice> {
         Ok(Choice::plain(Kernel::Cpu, 0))
     }

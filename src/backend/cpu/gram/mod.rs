@@ -22,10 +22,6 @@ const TILES_PER_THREAD: i64 = 4;
 const FEW_ENTRIES: i64 = 16;
 
 impl Executor<Gram> for Arc<Cpu> {
-    fn workspace_bytes(&self, _: &Gram) -> Result<u64> {
-        Ok(0)
-    }
-
     fn choose(&self, _: &Gram, _: &GramArgs) -> Result<Choice> {
         Ok(Choice::plain(Kernel::Cpu, 0))
     }

@@ -16,10 +16,6 @@ use crate::ops::encode::{BadRows, Method, Span};
 use crate::ops::vjp::{Vjp, VjpArgs};
 
 impl Executor<Vjp> for Arc<Cpu> {
-    fn workspace_bytes(&self, _: &Vjp) -> Result<u64> {
-        Ok(0)
-    }
-
     fn choose(&self, _: &Vjp, _: &VjpArgs) -> Result<Choice> {
         Ok(Choice::plain(Kernel::Cpu, 0))
     }

@@ -127,7 +127,7 @@ impl Chooser {
                     let choice = Choice {
                         kernel: build.kernel,
                         tile_rows: build.rows,
-                        tile_keys: build.keys,
+                        tile_columns: build.keys,
                         order,
                         splits,
                         whole_tiles,

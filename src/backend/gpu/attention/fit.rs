@@ -38,16 +38,17 @@ fn read() -> Vec<Timed> {
 
 /// Unless its build is gone.
 fn candidate(op: &Attention, row: &[&str]) -> Option<(usize, Choice, f32)> {
-    let [tile_rows, tile_keys, splits, whole_tiles, cluster_size] =
+    let [tile_rows, tile_columns, splits, whole_tiles, cluster_size] =
         [1, 2, 4, 5, 6].map(|column| row[column].parse().unwrap());
     let place = BUILDS.iter().position(|build| {
         build.kernel.name().ends_with(row[0])
-            && (build.rows, build.keys) == (tile_rows, tile_keys)
+            && (build.rows, build.keys) == (tile_rows, tile_columns)
             && op.head_dim <= build.head_dim.into()
     })?;
     let order = if row[3] == Order::InTurn.name() { Order::InTurn } else { Order::LongestFirst };
     let plain = Choice::plain(BUILDS[place].kernel, 0);
-    let choice = Choice { tile_rows, tile_keys, order, splits, whole_tiles, cluster_size, ..plain };
+    let choice =
+        Choice { tile_rows, tile_columns, order, splits, whole_tiles, cluster_size, ..plain };
     Some((place, choice, row[7].parse().unwrap()))
 }
 

@@ -10,14 +10,14 @@ use crate::ops::choice::{Forced, Kernel, Order};
 
 /// The builds that take the description and have what it forces. There is at least one.
 pub fn allowed_builds(card: Card, op: &Attention) -> Result<Vec<Build>> {
-    let Forced { kernel, tile_rows, tile_keys, order, cluster_size, .. } = op.forced;
+    let Forced { kernel, tile_rows, tile_columns, order, cluster_size, .. } = op.forced;
     let family = |kernel| builds::family(kernel, card, op);
     let mut builds = match kernel {
         Some(kernel) => family(kernel)?,
         None => FAMILIES.into_iter().flat_map(family).flatten().collect(),
     };
     narrow(&mut builds, "tile_rows", tile_rows, |build, rows| build.rows == rows)?;
-    narrow(&mut builds, "tile_keys", tile_keys, |build, keys| build.keys == keys)?;
+    narrow(&mut builds, "tile_columns", tile_columns, |build, keys| build.keys == keys)?;
     narrow(&mut builds, "order", order.map(Order::name), |build, _| {
         order == Some(Order::InTurn) || build.is_for_many_queries()
     })?;

@@ -79,7 +79,7 @@ impl AttentionKernels {
         problem: Problem<'a>,
         choice: Choice,
     ) -> Result<(Function, Schedule<'a>)> {
-        let wanted = (choice.kernel, choice.tile_rows, choice.tile_keys);
+        let wanted = (choice.kernel, choice.tile_rows, choice.tile_columns);
         let mut loaded = self.chooser.builds.iter().zip(&self.functions);
         let (build, &function) = loaded
             .find(|(build, _)| (build.kernel, build.rows, build.keys) == wanted)

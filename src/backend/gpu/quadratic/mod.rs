@@ -53,10 +53,6 @@ impl QuadraticKernel {
 }
 
 impl Executor<Encode> for QuadraticKernel {
-    fn workspace_bytes(&self, _: &Encode) -> Result<u64> {
-        Ok(0)
-    }
-
     fn choose(&self, _: &Encode, _: &EncodeArgs) -> Result<Choice> {
         let resident = self.passes.len() == 1;
         Ok(Choice::plain(

@@ -1,0 +1,58 @@
+//! Scales and zero points.
+
+use super::boundary::{check_bits, check_reserved, optional};
+use super::tensor::raddle_tensor;
+use crate::error::{Result, ensure};
+use crate::ops::int8::{Scaling, Side, Value};
+
+/// The bit of `raddle_scaling.present`.
+pub const RADDLE_SCALING_HAS_SCALE: u32 = 1;
+
+/// How integers stand for real numbers: real = (integer - zero) * scale. Frozen. All zero is a
+/// scale of 1 and a zero point of 0.
+///
+/// Each of the two is a number here or a tensor on the device, never both. A tensor holds one
+/// number, or one for each row of an input, or for each channel of weights and of a layer's output.
+/// Its shape is (), (1), (count) or (count, 1); for channels, (1, count) too.
+#[repr(C)]
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct raddle_scaling {
+    /// `RADDLE_SCALING_HAS_SCALE`, if `scale` is given.
+    pub present: u32,
+    pub reserved: [u32; 5],
+    /// It is rounded to float32, and must then be finite. One that divides may not be zero.
+    pub scale: f64,
+    /// Within the integers' own type.
+    pub zero: i64,
+    /// float32, float16, bfloat16 or float64.
+    pub scales: raddle_tensor,
+    /// Of any integer type.
+    pub zeros: raddle_tensor,
+}
+
+impl raddle_scaling {
+    pub(super) fn read(&self, side: Side) -> Result<Scaling> {
+        let [scale_name, zero_name] = side.names();
+        check_reserved(format_args!("the scaling of {scale_name}"), self.reserved)?;
+        check_bits("a scaling's present", self.present, RADDLE_SCALING_HAS_SCALE)?;
+        let scale = optional(scale_name, self.scale, self.present, RADDLE_SCALING_HAS_SCALE)?;
+        let zero = (self.zero != 0).then_some(self.zero);
+        Ok(Scaling {
+            scale: either(scale_name, scale, &self.scales)?.unwrap_or(Value::Host(1.0)),
+            zero: either(zero_name, zero, &self.zeros)?.unwrap_or(Value::Host(0)),
+        })
+    }
+}
+
+fn either<T>(
+    name: &'static str,
+    number: Option<T>,
+    tensor: &raddle_tensor,
+) -> Result<Option<Value<T>>> {
+    let tensor = tensor.optional(name)?;
+    ensure!(
+        number.is_none() || tensor.is_none(),
+        "{name} is given both as a number and as a tensor"
+    );
+    Ok(number.map(Value::Host).or(tensor.map(Value::Tensor)))
+}
