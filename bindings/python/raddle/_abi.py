@@ -47,6 +47,10 @@ ATTENTION_HAS_Q_OFFSET = 2
 ATTENTION_HAS_WINDOW_LEFT = 4
 ATTENTION_HAS_WINDOW_RIGHT = 8
 
+SCALING_HAS_SCALE = 1
+LINEAR_X_ZERO = 1
+LINEAR_W_ZERO = 2
+
 # Enums, under the names that Python callers use.
 DTYPE = {
     "int8": 0x10800,
@@ -85,7 +89,18 @@ BIT_ORDER = {"little": 0, "big": 1}
 BAD_ROWS = {"nan": 0, "ground-state": 1}
 KERNEL_ATTENTION = {"general": 4, "decode": 5, "prefill": 7, "hopper": 8}
 ORDER = {"in-turn": 1, "longest-first": 2}
-REASON = {"zero-norm": 1, "not-finite": 2, "bad-length": 3, "bad-index": 4, "bad-bit": 5}
+KERNEL_LINEAR = {"general": 20, "streamed": 21, "tiled": 22, "hopper": 23}
+ACTIVATION = {"none": 0, "relu": 1, "gelu": 2, "silu": 3}
+RULE = {"symmetric": 0, "asymmetric": 1, "given": 2}
+REASON = {
+    "zero-norm": 1,
+    "not-finite": 2,
+    "bad-length": 3,
+    "bad-index": 4,
+    "bad-bit": 5,
+    "bad-scaling": 6,
+    "bad-channel": 7,
+}
 
 
 def _of(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -111,6 +126,16 @@ class Tensor(ctypes.Structure):
         *_of(c_uint32, "dtype rank"),
         *_of(c_int64 * MAX_RANK, "shape strides"),
         ("reserved", c_uint64 * 3),
+    )
+
+
+class Scaling(ctypes.Structure):
+    _fields_ = (
+        ("present", c_uint32),
+        ("reserved", c_uint32 * 5),
+        ("scale", c_double),
+        ("zero", c_int64),
+        *_of(Tensor, "scales zeros"),
     )
 
 
@@ -294,13 +319,89 @@ class MergerArgs(Growing):
     )
 
 
+class QuantiserDesc(Growing):
+    _fields_ = (*_of(c_uint32, "struct_size rule input_dtype output_dtype"), ("max_rows", c_int64))
+
+
+class QuantiserInfo(Growing):
+    _fields_ = (*_INFO, *_of(c_uint32, "output_dtype reserved"))
+
+
+class QuantiserArgs(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size tag"),
+        *_of(Tensor, "input output scales zeros"),
+        ("given", Scaling),
+        *_WORKSPACE,
+        ("report", c_void_p),
+    )
+
+
+class LinearDesc(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size features x_dtype w_dtype out_dtype activation"),
+        *_of(c_uint32, "kernel tile_rows tile_columns splits cluster_size reserved"),
+        *_of(c_int64, "in_features out_features max_rows"),
+    )
+
+
+class LinearInfo(Growing):
+    _fields_ = (*_INFO, *_of(c_uint32, "out_dtype reserved"))
+
+
+class LinearArgs(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size tag"),
+        *_of(Tensor, "x w"),
+        ("packed", c_void_p),
+        *_of(Tensor, "bias out"),
+        *_of(Scaling, "x_scaling w_scaling out_scaling"),
+        *_WORKSPACE,
+        ("report", c_void_p),
+    )
+
+
+class Layer(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size out_dtype activation reserved"),
+        *_of(Tensor, "w bias"),
+        *_of(Scaling, "x_scaling w_scaling out_scaling"),
+    )
+
+
+class ChainDesc(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size x_dtype"),
+        *_of(c_int64, "max_rows layer_count"),
+        ("layers", c_void_p),
+    )
+
+
+class ChainInfo(Growing):
+    _fields_ = (
+        *_INFO,
+        *_of(c_int64, "in_features out_features"),
+        *_of(c_uint32, "out_dtype reserved"),
+    )
+
+
+class ChainArgs(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size tag"),
+        *_of(Tensor, "x out"),
+        ("x_scaling", Scaling),
+        *_WORKSPACE,
+        ("report", c_void_p),
+    )
+
+
 # Filling a ctypes struct costs a Python call for each field, and packing one costs one in all.
 _CODES: dict[Any, str] = {c_uint32: "I", c_int64: "q", c_uint64: "Q", c_double: "d", c_void_p: "Q"}
-_CODES[Tensor] = f"{ctypes.sizeof(Tensor)}s"
+_CODES |= {nested: f"{ctypes.sizeof(nested)}s" for nested in (Tensor, Scaling)}
 
 
 def packer(layout: type[Growing]) -> struct.Struct:
-    """Packs `layout`'s fields in order. A tensor is given packed, and an absent one as b""."""
+    """Packs `layout`'s fields in order. A nested struct is given packed, or as b"" if absent."""
     return struct.Struct("=" + "".join(_CODES[field[1]] for field in layout._fields_))
 
 
@@ -309,6 +410,9 @@ PACK_TENSOR = [
     struct.Struct("=QIiII" + f"{rank}q{8 * (MAX_RANK - rank)}x" * 2 + "24x").pack
     for rank in range(MAX_RANK + 1)
 ]
+
+# Packs present, scale, zero, and then the two tensors.
+PACK_SCALING = struct.Struct("=I20xdq" + 2 * _CODES[Tensor]).pack
 
 # Each function's result and parameters, without its prefix.
 _P = c_void_p
@@ -329,9 +433,13 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "attention_get_candidate": (c_int32, _P, _P, c_uint32, _P, _P),
     "attention_time_candidates": (c_int32, _P, _P, c_uint32, c_uint32, _P, _P, _P),
     "attention_store_candidate": (c_int32, _P, _P, c_uint32, _P, c_uint64, _P, _P),
+    "packed_create": (c_int32, _P, _P, _P, _P, _P),
+    "packed_destroy": (None, _P),
 }
-for _plan in ("encoder", "vjp", "comparer", "gram", "attention", "merger"):
+_PLANS = "encoder vjp comparer gram attention merger quantiser linear chain"
+for _plan in _PLANS.split():
     FUNCTIONS |= {
         f"{_plan}_{verb}": (c_int32, *[_P] * 4) for verb in ("create", "get_choice", "run")
     }
     FUNCTIONS |= {f"{_plan}_get_info": (c_int32, _P, _P, _P), f"{_plan}_destroy": (None, _P)}
+FUNCTIONS["chain_create"] = (c_int32, _P, _P, _P, _P, _P)

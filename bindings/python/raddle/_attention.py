@@ -16,7 +16,10 @@ from ._values import (
     INT32_MAX,
     INT64_MAX,
     dtype_code,
+    forced_count,
+    forced_kernel,
     listed,
+    pair,
     plan_bounds,
     power_of_two,
     real,
@@ -88,13 +91,13 @@ def attention(
         present |= _HAS_WINDOW
     if kv_lens is not None:
         features |= _abi.ATTENTION_KV_LENS
-    splits = 0 if splits is None else whole("splits", splits, 1, INT32_MAX)
+    splits = forced_count("splits", splits)
     forced = (
-        0 if kernel is None else _kernel_code(kernel),
+        forced_kernel(kernel, "attention", _abi.KERNEL_ATTENTION),
         splits,
-        *((0, 0) if tile is None else _pair("tile", tile, "(rows, keys)", 0, INT32_MAX)),
+        *((0, 0) if tile is None else pair("tile", tile, "(rows, keys)", 0, INT32_MAX)),
         0 if order is None else listed("order", order, _abi.ORDER),
-        0 if cluster_size is None else whole("cluster_size", cluster_size, 1, INT32_MAX),
+        forced_count("cluster_size", cluster_size),
     )
     stored = () if choice is None else _stored_fields(choice)
     result_dtype = 0 if out_dtype is None else dtype_code("out_dtype", out_dtype)
@@ -139,19 +142,7 @@ def attention(
 
 
 def _window_sides(window: Any) -> tuple[int, int]:
-    return _pair("window", window, "(left, right)", -1, INT64_MAX)
-
-
-def _pair(name: str, pair: Any, parts: str, least: int, most: int) -> tuple[int, int]:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise Error(f"{name} is {pair!r}, but must be a pair {parts}")
-    return whole(f"{name}[0]", pair[0], least, most), whole(f"{name}[1]", pair[1], least, most)
-
-
-def _kernel_code(kernel: Any) -> int:
-    """Takes a family's short name, or the full one that a `Choice` gives."""
-    short = kernel.removeprefix("attention-") if isinstance(kernel, str) else kernel
-    return listed("kernel", short, _abi.KERNEL_ATTENTION)
+    return pair("window", window, "(left, right)", -1, INT64_MAX)
 
 
 def _stored_fields(choice: Any) -> tuple[bytes, int]:

@@ -5,14 +5,12 @@ from typing import Any
 
 from . import _abi
 from ._arrays import PROTOCOL, View, framework_of, leader
-from ._context import HOST, Plan, context_at
+from ._context import HOST, Context, Plan, context_at
 from ._errors import Error, Status, first_line
 from ._explain import Probe
 from ._library import call
 from ._report import Report
 from ._values import DTYPE_NAMES, dtype_bytes, stream_handle
-
-_NO_LOAN = {True: (0, 0, 0, 0, 0), False: (0, 0)}
 
 
 class Call:
@@ -68,6 +66,18 @@ class Call:
             _raise_if_exhausted(why, name, shape, dtype)
             raise
 
+    def expect_context(self, context: Context, what: str) -> None:
+        """Refuses one of the library's own objects that lives on another device."""
+        if context is not self.context:
+            raise Error(f"x is on {self.context.name}, but {what} on {context.name}")
+
+    def report_address(self, report: Report | None) -> int:
+        if report is None:
+            return 0
+        if not isinstance(report, Report) or report._context is not self.context:
+            raise Error("report must be a Report for the device of this call")
+        return report._address
+
     def run(
         self,
         plan: Plan,
@@ -82,37 +92,27 @@ class Call:
         `may_fail` says whether any data could be an error for this run.
         """
         context, stream, operation = self.context, self.stream, plan.operation
-        data = size = lent = 0
-        if report is not None and (
-            not isinstance(report, Report) or report._context is not context
-        ):
-            raise Error("report must be a Report for the device of this call")
+        data, size, given = 0, 0, self.report_address(report)
         if isinstance(workspace, Probe):
-            asked = _NO_LOAN[operation.takes_report]
-            if report is not None:
-                asked = (0, 0, report._address, 0, 0)
-            workspace.ask(plan, operation.pack(*fields, *asked), stream)
+            workspace.ask(plan, operation.pack(fields, report=given), stream)
             return
-        if workspace is not None:
+        if isinstance(workspace, View):
+            data, size = workspace.data, workspace.shape[0]
+        elif workspace is not None:
             if framework_of(workspace).place(workspace) != context.place:
                 raise Error("workspace must be on the device of this call")
             scratch = self.view("workspace", workspace, (1,), "a vector", written=True)
             data, size = scratch.data, _dense_bytes(scratch)
-        elif plan.may_need_workspace:
-            args = operation.pack(*fields, *_NO_LOAN[operation.takes_report])
-            if size := plan.choose(args).workspace_bytes:
-                scratch = self._scratch(size)
-                data = scratch.data
+        elif plan.may_need_workspace and (
+            size := plan.choose(operation.pack(fields)).workspace_bytes
+        ):
+            scratch = self.scratch(size)
+            data = scratch.data
 
-        if report is not None:
-            loan: tuple[int, ...] = (data, size, report._address, 0, 0)
-        elif operation.takes_report:
-            lent = context.borrow_report() if check and may_fail else 0
-            loan = (data, size, lent, 0, 0)
-        else:
-            loan = (data, size)
+        lent = context.borrow_report() if check and may_fail and not given else 0
+        args = operation.pack(fields, data, size, given or lent)
         try:
-            call(operation.run, plan.handle, operation.pack(*fields, *loan), stream)
+            call(operation.run, plan.handle, args, stream)
         except Error as refusal:
             # After a driver's failure, part of the run may still be enqueued.
             if lent and refusal.status != Status.DRIVER:
@@ -126,7 +126,15 @@ class Call:
         elif check or self.must_wait:
             context.wait(stream)
 
-    def _scratch(self, size: int) -> View:
+    def enqueue(
+        self, plan: Plan, fields: tuple[object, ...], workspace: Any, report: Report | None
+    ) -> None:
+        """Runs without waiting. The CPU needs no wait, so raises what no `report` collects."""
+        check = report is None and not self.context.is_gpu
+        self.run(plan, fields, workspace, report, check, may_fail=True)
+
+    def scratch(self, size: int) -> View:
+        """Bytes that belong to this call's stream, which `run` takes as a workspace."""
         try:
             return self.framework.scratch(self.like, size, self.context, self.stream)
         except (MemoryError, RuntimeError) as why:

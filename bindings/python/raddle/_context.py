@@ -40,15 +40,23 @@ class Operation:
     ) -> None:
         self.name, self.desc, self.info = name, desc, info
         self.get_choice, self.run = f"{name}_get_choice", f"{name}_run"
-        self.takes_report = hasattr(args, "report")
-        self.pack = functools.partial(_abi.packer(args).pack, ctypes.sizeof(args))
+        self._pack = functools.partial(_abi.packer(args).pack, ctypes.sizeof(args))
+        names = [field[0] for field in args._fields_]
+        self._lent_fields = len(names) - names.index("workspace")
+
+    def pack(
+        self, fields: tuple[object, ...], workspace: int = 0, size: int = 0, report: int = 0
+    ) -> bytes:
+        """A run's arguments. `fields` are those between `struct_size` and the workspace."""
+        return self._pack(*fields, *(workspace, size, report, 0, 0)[: self._lent_fields])
 
 
 class Plan:
-    def __init__(self, context: "Context", operation: Operation, desc: Desc) -> None:
+    def __init__(self, context: "Context", operation: Operation, desc: Desc, *stream: int) -> None:
         name, info = operation.name, operation.info()
         self.operation, self.info = operation, info
-        self.handle = produce(f"{name}_create", context.handle, ctypes.byref(operation.desc(*desc)))
+        described = ctypes.byref(operation.desc(*desc))
+        self.handle = produce(f"{name}_create", context.handle, described, *stream)
         release_with(self, f"{name}_destroy", self.handle)
         call(f"{name}_get_info", self.handle, ctypes.byref(info))
         self.may_need_workspace: bool = info.workspace_bytes > 0
@@ -73,6 +81,7 @@ class Context:
         call("context_get_info", self.handle, ctypes.byref(info))
         self.memory_bytes: int = info.memory_bytes
         self.is_gpu = place != HOST
+        self.name = f"GPU {ordinal}" if self.is_gpu else "the CPU"
         self._plans: dict[tuple[Operation, Desc], Plan] = {}
         self._clean_reports: list[int] = []
 

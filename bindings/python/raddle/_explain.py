@@ -17,7 +17,7 @@ class Choice:
 
     kernel: str
     tile: tuple[int, int]
-    """The rows and keys that a block takes at a time; (0, 0) outside attention on a GPU."""
+    """A block's rows, and its keys or channels; (0, 0) outside attention and layers on a GPU."""
     order: str
     splits: int
     whole_tiles: int

@@ -21,6 +21,8 @@ class Findings:
     replaced_rows: int
     row: int | None
     reason: str | None
+    tag: int = 0
+    """That of the call which found `row`."""
 
 
 class Report:
@@ -64,4 +66,5 @@ class Report:
             replaced_rows=info.replaced_rows,
             row=info.row if info.reason else None,
             reason=_REASONS.get(info.reason, "unknown") if info.reason else None,
+            tag=info.tag,
         )

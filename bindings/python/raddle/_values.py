@@ -9,6 +9,7 @@ from . import _abi
 from ._errors import Error, Status
 
 INT32_MAX = 2**31 - 1
+UINT32_MAX = 2**32 - 1
 INT64_MAX = 2**63 - 1
 DTYPE_NAMES = {code: name for name, code in _abi.DTYPE.items()}
 
@@ -39,6 +40,25 @@ def listed(name: str, value: Any, table: Mapping[str, int]) -> int:
         return table[value]
     except (KeyError, TypeError):
         raise Error(f"{name} is {value!r}, but must be {' or '.join(map(repr, table))}") from None
+
+
+def pair(name: str, value: Any, parts: str, least: int, most: int) -> tuple[int, int]:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise Error(f"{name} is {value!r}, but must be a pair {parts}")
+    return whole(f"{name}[0]", value[0], least, most), whole(f"{name}[1]", value[1], least, most)
+
+
+def forced_count(name: str, value: Any) -> int:
+    """A description's field in which 0 leaves the choice to each run."""
+    return 0 if value is None else whole(name, value, 1, INT32_MAX)
+
+
+def forced_kernel(kernel: Any, operation: str, table: Mapping[str, int]) -> int:
+    """Takes a family's short name, or the full one that a `Choice` gives."""
+    if kernel is None:
+        return 0
+    short = kernel.removeprefix(f"{operation}-") if isinstance(kernel, str) else kernel
+    return listed("kernel", short, table)
 
 
 def refuse_options(function: str, unknown: Mapping[str, object]) -> None:

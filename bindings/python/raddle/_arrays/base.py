@@ -75,6 +75,10 @@ class Framework(abc.ABC):
     def current_stream(self, ordinal: int) -> int:
         return 0
 
+    def allocates_for_graph(self) -> bool:
+        """Whether a graph is being captured, which keeps new memory for its own replays."""
+        return False
+
     def on_stream(self, ordinal: int, stream: int) -> Scope:
         """Makes `stream` current, so that new memory belongs to it."""
         return contextlib.nullcontext()

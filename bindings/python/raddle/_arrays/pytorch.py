@@ -65,6 +65,9 @@ class PyTorch(Framework):
         stream: int = self.raw_stream(ordinal)
         return stream
 
+    def allocates_for_graph(self) -> bool:
+        return bool(self.torch.cuda.is_current_stream_capturing())
+
     def on_stream(self, ordinal: int, stream: int) -> Scope:
         cuda = self.torch.cuda
         # CUDA's two handles for the default stream are not pointers, which ExternalStream needs.

@@ -1,0 +1,69 @@
+"""Floats to 8 bits, a row at a time."""
+
+from typing import Any, NoReturn
+
+from . import _abi
+from ._call import Call
+from ._context import Operation
+from ._errors import Error
+from ._report import Report
+from ._scaling import Scaling
+from ._tokens import allocate_rows, read_tokens, view_out
+from ._values import UINT32_MAX, dtype_code, listed, refuse_options, whole
+
+QUANTISER = Operation("quantiser", _abi.QuantiserDesc, _abi.QuantiserInfo, _abi.QuantiserArgs)
+
+
+def quantise(
+    x: Any,
+    rule: str | None = None,
+    *,
+    dtype: Any = None,
+    scale: Any = None,
+    zero: Any = None,
+    check: bool = True,
+    out: Any = None,
+    stream: Any = None,
+    workspace: Any = None,
+    report: Report | None = None,
+    tag: int = 0,
+    **unknown: NoReturn,
+) -> tuple[Any, ...]:
+    """Rounds each row of `x`, a token or a channel of weights, to int8 or uint8.
+
+    The `rule` is "symmetric", "asymmetric", or "given", which takes `scale` and `zero` and is the
+    default where there is either. Returns (values, scales), and under the asymmetric rule (values,
+    scales, zeros), with a scale and a zero point for each row, as `linear` takes them.
+    """
+    if unknown:
+        refuse_options("quantise", unknown)
+    is_given = scale is not None or zero is not None
+    if rule is None:
+        rule = "given" if is_given else "symmetric"
+    rule_code = listed("rule", rule, _abi.RULE)
+    if is_given and rule != "given":
+        raise Error(f"scale or zero is given, but the {rule} rule works them out")
+    out_dtype = 0 if dtype is None else dtype_code("dtype", dtype)
+
+    with Call(stream, x, out) as call:
+        floats, batch = read_tokens(call, "x", x)
+        row = (floats.shape[1],)
+        given = Scaling(
+            call, "", 1.0 if scale is None else scale, 0 if zero is None else zero, batch
+        )
+        if out is not None:
+            values = view_out(call, out, batch + row)
+            out_dtype = out_dtype or values.dtype
+        plan = call.context.plan(QUANTISER, (rule_code, floats.dtype, out_dtype))
+
+        out_dtype = plan.info.output_dtype
+        if out is None:
+            out, values = allocate_rows(call, "out", batch, row, out_dtype)
+        found = [allocate_rows(call, "scales", batch, (), _abi.DTYPE["float32"])]
+        if rule == "asymmetric":
+            found.append(allocate_rows(call, "zeros", batch, (), out_dtype))
+        scales, zeros, *_ = [view.packed() for _, view in found] + [b""]
+        tensors = (floats.packed(), values.packed(), scales, zeros)
+        fields = (whole("tag", tag, 0, UINT32_MAX), *tensors, given.packed())
+        call.run(plan, fields, workspace, report, check, may_fail=True)
+    return out, *(array for array, _ in found)
