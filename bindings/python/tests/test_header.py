@@ -18,6 +18,7 @@ C_TYPES = {
     ctypes.c_uint64: "uint64_t",
     ctypes.c_double: "double",
     _abi.Tensor: "raddle_tensor",
+    _abi.Scaling: "raddle_scaling",
 }
 
 
