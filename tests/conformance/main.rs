@@ -2,8 +2,8 @@
 //! each kernel tier that CUDA device 0 accepts.
 //!
 //! - `RADDLE_TARGETS=cpu,general,sm80,hopper` narrows the targets.
-//! - `RADDLE_KERNELS=auto,general,decode,prefill,hopper` narrows the GPU kernels that the cases of
-//!   `attention::` and `small::` ask for.
+//! - `RADDLE_KERNELS=auto,general,decode,prefill,streamed,tiled,hopper` narrows the GPU kernels
+//!   that the cases of `attention::`, `linear::` and `small::` ask for.
 //! - `RADDLE_TRACE=1` prints each case and choice before it runs, to find one that never ends.
 //! - `RADDLE_REQUIRE_GPU=1` makes a missing GPU a failure.
 //! - The filter `small::` selects the few tiny launches that are meant for compute-sanitizer.
@@ -19,12 +19,14 @@ mod comparer;
 mod gram;
 #[allow(unsafe_code)]
 mod harness;
+mod linear;
 mod merger;
 mod methods;
 mod one_call;
 mod plans;
 mod reports;
 mod samples;
+mod scaling;
 mod shards;
 mod small;
 mod states;

@@ -1,11 +1,8 @@
 //! The GPU's kernel families: where each exists, what it takes, and which ones this process tests.
 
-use std::env;
-use std::sync::LazyLock;
-
 use raddle::capi::*;
 
-use crate::harness::Target;
+use crate::harness::{Target, is_kernel_wanted};
 
 pub const GENERAL: raddle_kernel = RADDLE_KERNEL_ATTENTION_GENERAL;
 pub const DECODE: raddle_kernel = RADDLE_KERNEL_ATTENTION_DECODE;
@@ -32,14 +29,7 @@ pub fn name(kernel: raddle_kernel) -> &'static str {
 
 /// Whether `RADDLE_KERNELS` leaves a GPU kernel in.
 pub fn is_wanted(kernel: raddle_kernel) -> bool {
-    static WANTED: LazyLock<Option<Vec<raddle_kernel>>> = LazyLock::new(|| {
-        let code = |wanted: &str| {
-            let found = NAMES.iter().find(|&&(_, name)| name == wanted.trim());
-            found.unwrap_or_else(|| panic!("RADDLE_KERNELS has no kernel {wanted:?}")).0
-        };
-        Some(env::var("RADDLE_KERNELS").ok()?.split(',').map(code).collect())
-    });
-    WANTED.as_ref().is_none_or(|wanted| wanted.contains(&kernel))
+    is_kernel_wanted(name(kernel))
 }
 
 /// What a case asks of a target in turn: the automatic kernel and each forced one, refused or not.

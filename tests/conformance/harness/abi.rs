@@ -108,6 +108,9 @@ growing!(raddle_comparer_desc, raddle_comparer_args, raddle_comparer_info);
 growing!(raddle_gram_desc, raddle_gram_args, raddle_gram_info);
 growing!(raddle_attention_desc, raddle_attention_args, raddle_attention_info);
 growing!(raddle_merger_desc, raddle_merger_args, raddle_merger_info);
+growing!(raddle_linear_desc, raddle_linear_args, raddle_linear_info);
+growing!(raddle_quantiser_desc, raddle_quantiser_args, raddle_quantiser_info);
+growing!(raddle_layer, raddle_chain_desc, raddle_chain_args, raddle_chain_info);
 
 /// A growing struct as a later release might declare it, and a word that is no part of it.
 #[repr(C)]

@@ -13,6 +13,8 @@ pub enum Twist {
     Swap(usize, usize),
     /// An axis's stride is longer by so many elements.
     Pad(usize, i64),
+    /// The first axis's stride is rounded up to a multiple of 16 bytes.
+    Pitch,
     /// An axis's stride is negative.
     Reverse(usize),
     /// An axis's stride is zero.
@@ -67,6 +69,9 @@ impl View {
         let (mut step, mut below, mut reach) = (1, 0, 0);
         for &axis in order.iter().rev().filter(|&&axis| !layout.contains(&Twist::Repeat(axis))) {
             let (stride, last) = (strides[axis] + step, (shape[axis] - 1).max(0));
+            let unit =
+                if axis == 0 && layout.contains(&Twist::Pitch) { 16 / dtype.size() } else { 1 };
+            let stride = (stride as usize).next_multiple_of(unit) as i64;
             let reversed = layout.contains(&Twist::Reverse(axis));
             strides[axis] = if reversed { -stride } else { stride };
             below += if reversed { last * stride } else { 0 };

@@ -1,5 +1,7 @@
 //! A case staged on one device, and the checks that every run of it gets.
 
+use std::any::Any;
+
 use raddle::capi::*;
 
 use super::suite::trace;
@@ -49,6 +51,8 @@ pub struct Job<'d, Op: Operation> {
     pub inputs: Vec<Buffer<'d>>,
     /// The arrays of tensors that `args` points to.
     pub lists: Vec<Vec<raddle_tensor>>,
+    /// Whatever else `desc` and `args` point to.
+    pub kept: Vec<Box<dyn Any>>,
     outputs: Vec<(&'static str, View, Buffer<'d>)>,
 }
 
@@ -60,6 +64,7 @@ impl<'d, Op: Operation> Job<'d, Op> {
             args: Growing::blank(),
             inputs: vec![],
             lists: vec![],
+            kept: vec![],
             outputs: vec![],
         }
     }

@@ -178,6 +178,18 @@ operation!(
     ],
     raddle_merge
 );
+operation!(
+    Linear("linear", raddle_linear, raddle_linear_desc, raddle_linear_args, raddle_linear_info),
+    [
+        raddle_linear_create,
+        raddle_linear_get_info,
+        raddle_linear_get_choice,
+        raddle_linear_run,
+        raddle_linear_destroy
+    ],
+    raddle_apply_linear,
+    report
+);
 
 #[derive(Clone, PartialEq)]
 pub struct Choice {

@@ -45,7 +45,11 @@ impl Findings {
         if self.bad_rows == 0 {
             return Ok(answer?);
         }
-        let noun = if self.reason == RADDLE_REASON_BAD_LENGTH { "sequence" } else { "row" };
+        let noun = match self.reason {
+            RADDLE_REASON_BAD_LENGTH => "sequence",
+            RADDLE_REASON_BAD_CHANNEL => "channel",
+            _ => "row",
+        };
         refused(answer, RADDLE_ERROR_BAD_DATA, &format!("{noun} {}", self.row))
     }
 }

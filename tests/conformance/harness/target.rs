@@ -133,3 +133,17 @@ pub fn targets() -> &'static [Target] {
     });
     OPENED.as_ref().unwrap_or_else(|why| panic!("{why}"))
 }
+
+/// Whether `RADDLE_KERNELS` leaves in the GPU kernels that have this short name.
+pub fn is_kernel_wanted(name: &str) -> bool {
+    const NAMES: [&str; 8] =
+        ["auto", "cpu", "general", "decode", "prefill", "streamed", "tiled", "hopper"];
+    static WANTED: LazyLock<Option<Vec<&str>>> = LazyLock::new(|| {
+        let listed = |wanted: &str| {
+            let found = NAMES.into_iter().find(|&name| name == wanted.trim());
+            found.unwrap_or_else(|| panic!("RADDLE_KERNELS has no kernel {wanted:?}"))
+        };
+        Some(env::var("RADDLE_KERNELS").ok()?.split(',').map(listed).collect())
+    });
+    WANTED.as_ref().is_none_or(|wanted| wanted.contains(&name))
+}
