@@ -154,6 +154,16 @@ typedef struct raddle_gram raddle_gram;
 typedef struct raddle_graph raddle_graph;
 
 /**
+ * Serves one chain for a host that has no streams of its own. Each lane is a stream that does not
+ * synchronise with the default one, and an arena. A lane runs its requests in order, and lanes run
+ * side by side. Threads may share it.
+ *
+ * On the CPU a request runs on the thread that submits it, after those before it in its lane, and
+ * has finished when `submit` returns.
+ */
+typedef struct raddle_lanes raddle_lanes;
+
+/**
  * A plan for a layer. It never changes, and threads may share it.
  *
  * sum[i][j] = sum over k of (x[i][k] - x_zero[i]) * (w[j][k] - w_zero[j]), exactly, and
@@ -1233,6 +1243,61 @@ typedef struct raddle_chain_args {
   struct raddle_report *report;
 } raddle_chain_args;
 
+typedef struct raddle_lanes_desc {
+  uint32_t struct_size;
+  /**
+   * At most 64. 0 is 4.
+   */
+  uint32_t lane_count;
+  /**
+   * The unfinished requests that one lane holds: at most 256. 0 is 4.
+   */
+  uint32_t depth;
+  uint32_t reserved;
+} raddle_lanes_desc;
+
+typedef struct raddle_lanes_info {
+  uint32_t struct_size;
+  uint32_t lane_count;
+  uint32_t depth;
+  uint32_t reserved;
+  /**
+   * The device memory that each lane holds.
+   */
+  uint64_t arena_bytes;
+} raddle_lanes_info;
+
+/**
+ * Names a request to the lanes that accepted it, for as long as they live. It is never 0, and its
+ * value says nothing of order.
+ */
+typedef uint64_t raddle_ticket;
+
+/**
+ * What has happened since `create` or the last reset.
+ */
+typedef struct raddle_lanes_stats {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /**
+   * Accepted requests: always `finished + in_flight`.
+   */
+  uint64_t submitted;
+  uint64_t finished;
+  uint64_t in_flight;
+  /**
+   * Submits that returned `RADDLE_ERROR_BUSY`.
+   */
+  uint64_t refused;
+  /**
+   * Of the finished requests, or 0 without any. A latency runs from when the request's input is
+   * ready and its lane reaches it, to the end of its last layer. The percentiles are within 0.4%.
+   */
+  double p50_microseconds;
+  double p99_microseconds;
+  double max_microseconds;
+} raddle_lanes_stats;
+
 #define RADDLE_OK 0
 
 /**
@@ -1273,6 +1338,11 @@ typedef struct raddle_chain_args {
  * A fault in the library itself.
  */
 #define RADDLE_ERROR_INTERNAL 9
+
+/**
+ * Every lane is full, and nothing was enqueued. Submit again once a request has finished.
+ */
+#define RADDLE_ERROR_BUSY 10
 
 #define RADDLE_BACKEND_CPU 0
 
@@ -2416,6 +2486,97 @@ raddle_status raddle_apply_chain(const struct raddle_context *context,
                                  const struct raddle_chain_args *args,
                                  void *stream,
                                  struct raddle_error *error);
+
+/**
+ * Makes every stream, arena and event that the lanes will use. It may block. `desc` may be NULL.
+ * The lanes keep the chain alive, so the two may be destroyed in any order.
+ */
+RADDLE_API
+raddle_status raddle_lanes_create(const struct raddle_chain *chain,
+                                  const struct raddle_lanes_desc *desc,
+                                  struct raddle_lanes **lanes,
+                                  struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_lanes_get_info(const struct raddle_lanes *lanes,
+                                    struct raddle_lanes_info *info,
+                                    struct raddle_error *error);
+
+/**
+ * Enqueues a run of the chain on the least loaded lane, and returns at once, without allocating.
+ * `args` has no workspace. Its memory must be ready now, and stay valid until the request has
+ * finished. If every lane is full, it enqueues nothing and returns `RADDLE_ERROR_BUSY`.
+ *
+ * A failed submit takes no place in a lane. If the driver fails midway, it waits for the lane, so
+ * that nothing still uses the request's memory.
+ */
+RADDLE_API
+raddle_status raddle_lanes_submit(const struct raddle_lanes *lanes,
+                                  const struct raddle_chain_args *args,
+                                  raddle_ticket *ticket,
+                                  struct raddle_error *error);
+
+/**
+ * As `raddle_lanes_submit`, but the request starts only after all that is now enqueued on `stream`,
+ * and so do later ones in its lane. The host does not wait. A stream that is being captured is
+ * refused.
+ */
+RADDLE_API
+raddle_status raddle_lanes_submit_after(const struct raddle_lanes *lanes,
+                                        const struct raddle_chain_args *args,
+                                        void *stream,
+                                        raddle_ticket *ticket,
+                                        struct raddle_error *error);
+
+/**
+ * Sets `finished` to 1 if the request has finished, however long ago, and otherwise to 0. It never
+ * waits.
+ */
+RADDLE_API
+raddle_status raddle_lanes_poll(const struct raddle_lanes *lanes,
+                                raddle_ticket ticket,
+                                uint32_t *finished,
+                                struct raddle_error *error);
+
+/**
+ * Waits until the request has finished. Other threads' calls go on meanwhile. Bad data shows in the
+ * request's report, and not in this status.
+ */
+RADDLE_API
+raddle_status raddle_lanes_wait(const struct raddle_lanes *lanes,
+                                raddle_ticket ticket,
+                                struct raddle_error *error);
+
+/**
+ * Makes all that is enqueued on `stream` from now on wait for the request. The host does not wait.
+ * A stream that is being captured is refused.
+ */
+RADDLE_API
+raddle_status raddle_lanes_stream_wait(const struct raddle_lanes *lanes,
+                                       raddle_ticket ticket,
+                                       void *stream,
+                                       struct raddle_error *error);
+
+/**
+ * It never waits, and counts every request that has finished, whether or not anyone has asked.
+ */
+RADDLE_API
+raddle_status raddle_lanes_get_stats(const struct raddle_lanes *lanes,
+                                     struct raddle_lanes_stats *stats,
+                                     struct raddle_error *error);
+
+/**
+ * Forgets the refusals and the finished requests. Those in flight stay counted, and tickets stay
+ * valid. It never waits.
+ */
+RADDLE_API
+raddle_status raddle_lanes_reset_stats(const struct raddle_lanes *lanes,
+                                       struct raddle_error *error);
+
+/**
+ * Waits for every accepted request to finish. No other call on these lanes may be under way.
+ */
+RADDLE_API void raddle_lanes_destroy(struct raddle_lanes *lanes);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -24,6 +24,8 @@ pub enum Error {
     BadData(String),
     #[error("{0}")]
     Driver(String),
+    #[error("every lane is full: lane_count is {lanes} and depth is {depth}, so wait for a ticket")]
+    Busy { lanes: usize, depth: usize },
     #[error("a fault in Raddle itself: {0}")]
     Internal(String),
 }
@@ -40,7 +42,7 @@ impl Error {
             | Self::BadData(message)
             | Self::Driver(message)
             | Self::Internal(message) => *message = format!("{place}: {message}"),
-            Self::WorkspaceTooSmall { .. } => {}
+            Self::WorkspaceTooSmall { .. } | Self::Busy { .. } => {}
         }
         self
     }

@@ -1,4 +1,4 @@
-//! What every back end provides: a device with memory and streams, and an executor for each
+//! What every back end provides: a device with memory, streams and events, and an executor for each
 //! operation.
 
 use crate::error::Result;
@@ -28,8 +28,39 @@ pub struct DeviceInfo {
     pub obstacle: Option<String>,
 }
 
+/// A native event, which marks the place in a stream where it was last recorded.
+#[derive(Clone, Copy, Debug)]
+pub struct Event(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub enum EventKind {
+    Timed,
+    /// Cheaper, for joining streams.
+    Untimed,
+}
+
+/// Every `unsafe` call takes live events of this device, and a stream that is not being captured.
+/// Only `create_event` and `wait_for_event` may block.
+pub trait Events {
+    fn create_event(&self, kind: EventKind) -> Result<Event>;
+
+    /// # Safety
+    /// The event is not used again. It need not have passed.
+    unsafe fn destroy_event(&self, event: Event) -> Result<()>;
+
+    unsafe fn record(&self, event: Event, stream: Stream) -> Result<()>;
+
+    /// Makes later work on `stream` wait for the place that `event` marks now.
+    unsafe fn hold_back(&self, stream: Stream, event: Event) -> Result<()>;
+
+    unsafe fn wait_for_event(&self, event: Event) -> Result<()>;
+
+    /// For timed events that were recorded in this order on one stream. `None` until it passes `end`.
+    unsafe fn microseconds_between(&self, start: Event, end: Event) -> Result<Option<f64>>;
+}
+
 /// Addresses are plain numbers here, since the host cannot read most of them.
-pub trait Device: Send + Sync {
+pub trait Device: Events + Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     fn place(&self, kind: MemoryKind) -> Place;
@@ -53,6 +84,12 @@ pub trait Device: Send + Sync {
     /// # Safety
     /// `address` came from `allocate`, and nothing uses it any more.
     unsafe fn free(&self, address: usize) -> Result<()>;
+
+    /// As `free`, for an owner that cannot try again. Enqueued work may still be using the memory.
+    ///
+    /// # Safety
+    /// `address` is device memory from `allocate`, and no later work uses it.
+    unsafe fn release(&self, address: usize) -> Result<()>;
 
     /// Device memory for work that is enqueued on `stream` before `free_scratch`.
     unsafe fn allocate_scratch(&self, bytes: u64, stream: Stream) -> Result<usize>;

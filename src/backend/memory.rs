@@ -26,7 +26,7 @@ impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: the address came from `allocate`, and a driver ends its work before it frees.
         // There is no one to tell of a failure.
-        let _ = unsafe { self.context.device().free(self.address) };
+        let _ = unsafe { self.context.device().release(self.address) };
     }
 }
 

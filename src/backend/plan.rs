@@ -71,13 +71,22 @@ impl<Op: Operation> Plan<Op> {
     /// The call's tensors, workspace and report are valid memory until `stream`, which is 0 or
     /// live, has passed the run.
     pub unsafe fn run(&self, call: &Call<Op::Args>, stream: Stream) -> Result<()> {
-        let choice = self.choose(&call.args)?;
         // SAFETY: the caller vouches for the stream.
-        unsafe { self.check_memory(call, stream) }?;
+        let choice = unsafe { self.check(call, stream) }?;
         check_room(call.workspace_bytes, choice)?;
         let loan = Loan { stream, workspace: call.workspace, report: call.report, tag: call.tag };
         // SAFETY: the checks above and the caller's promise are together what `enqueue` asks for.
         unsafe { self.enqueue(&call.args, choice, loan) }
+    }
+
+    /// All that can refuse a run, but for the size of its workspace.
+    ///
+    /// # Safety
+    /// `stream` is 0 or live.
+    pub(super) unsafe fn check(&self, call: &Call<Op::Args>, stream: Stream) -> Result<Choice> {
+        let choice = self.choose(&call.args)?;
+        // SAFETY: the caller vouches for the stream.
+        unsafe { self.check_memory(call, stream) }.map(|()| choice)
     }
 
     /// Runs with scratch of its own for whatever the call lacks, waits, and returns any data error.

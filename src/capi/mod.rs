@@ -54,6 +54,8 @@ mod linear;
 
 mod chain;
 
+mod lanes;
+
 pub use self::attention::*;
 pub use self::chain::*;
 pub use self::choice::*;
@@ -63,6 +65,7 @@ pub use self::dlpack::*;
 pub use self::encoder::*;
 pub use self::gram::*;
 pub use self::graph::*;
+pub use self::lanes::*;
 pub use self::linear::*;
 pub use self::memory::*;
 pub use self::merger::*;

@@ -7,6 +7,7 @@ mod compare;
 mod complex;
 mod element;
 mod encode;
+mod events;
 mod gram;
 mod int8;
 mod merge;
@@ -137,6 +138,11 @@ impl Device for Cpu {
         // SAFETY: the address came from `posix_memalign`.
         unsafe { libc::free(ptr::with_exposed_provenance_mut(address)) };
         Ok(())
+    }
+
+    unsafe fn release(&self, address: usize) -> Result<()> {
+        // SAFETY: the address came from `allocate`, and every run has finished.
+        unsafe { self.free(address) }
     }
 
     unsafe fn allocate_scratch(&self, bytes: u64, _: Stream) -> Result<usize> {

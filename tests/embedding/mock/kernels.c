@@ -167,6 +167,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     check_attribute(&config->attrs[i], config, launched);
   REQUIRE(arguments && arguments[0] && !extra, "the arguments are missing");
   mock_counts.captured_launches += use_stream(config->hStream);
+  add_work(config->hStream);
   mock_counts.launches++;
   mock_counts.microseconds += mock_machine.launch_microseconds;
   return result;

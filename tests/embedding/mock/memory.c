@@ -129,6 +129,7 @@ CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes,
   REQUIRE(block_at(address), "the device cannot reach the memory");
   char *target = contents_of(address, bytes);
   if (!use_stream(stream)) fill(target, value, bytes);
+  add_work(stream);
   mock_counts.cache_flushes += bytes > MOCK_L2_BYTES;
   mock_counts.microseconds += 1;
   return result;

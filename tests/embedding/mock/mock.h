@@ -38,7 +38,9 @@ typedef struct {
   long graph_launches;
   long cache_flushes;  // Fills larger than L2.
   long timings;
-  double microseconds;  // The clock that events read.
+  long abandoned_events;  // Timed ones that were destroyed before they had passed.
+  long joins;             // Waits of a stream for an event.
+  double microseconds;    // The clock that events read.
   int retains[MOCK_DEVICES];
   int live;  // Allocations, streams, events and graphs.
 } MockCounts;
@@ -68,6 +70,23 @@ void mock_expect_stream(CUstream stream);
 // A context of the host's own. The mock has no call that could destroy it.
 CUcontext mock_create_context(CUdevice device);
 
+// From now on, this thread may enqueue work on any stream.
+void mock_expect_any_stream(void);
+
 bool mock_is_capturing(CUstream stream);
+
+// The device does its work only when the host waits for it, or when this is called.
+void mock_finish_work(void);
+
+// While this is on, a thread that waits for an event stays in the driver, as if it were slow to
+// wake.
+void mock_stall_waits(bool stall);
+int mock_stalled_waits(void);
+
+// The stream of the last launch or fill.
+CUstream mock_last_stream(void);
+
+// Whether an event makes the last launch or fill on `later` follow the last one on `earlier`.
+bool mock_follows(CUstream later, CUstream earlier);
 
 #endif

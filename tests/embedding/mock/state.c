@@ -45,10 +45,10 @@ CUresult enter(const char *call, int traits) {
   thread.call = call;
   REQUIRE(initialised || traits & BEFORE_INIT, "the driver is not initialised");
   if (traits & IN_CONTEXT) current_context();
-  if (traits & BLOCKS) {
+  if (traits & (BLOCKS | ASKS)) {
     REQUIRE(!would_spoil_a_capture(), "a capture is open, and the thread's mode is not relaxed");
-    mock_counts.blocking_calls++;
   }
+  if (traits & BLOCKS) mock_counts.blocking_calls++;
   if (++mock_counts.calls != mock_fault.at_call) return CUDA_SUCCESS;
   mock_fault.victim = call;
   mock_fault.victim_releases = traits & RELEASES;

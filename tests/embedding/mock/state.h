@@ -11,6 +11,18 @@
 typedef enum { CONTEXT, LIBRARY, KERNEL, FUNCTION, MEMORY, STREAM, EVENT, GRAPH, GRAPH_EXEC } Kind;
 typedef enum { DEVICE_MEMORY, POOL_MEMORY, PINNED_MEMORY, MANAGED_MEMORY } MemoryKind;
 
+// A place in a stream, by the value of `mock_counts.calls` that enqueued there.
+typedef struct {
+  CUstream stream;
+  long call;
+} Place;
+
+typedef struct {
+  long last_work;  // The call of the last launch or fill.
+  Place joined;    // What the stream last waited for.
+  Place followed;  // What it had last waited for at `last_work`.
+} Progress;
+
 // What every handle points to. None is ever freed, so a stale handle is recognised.
 typedef struct Object {
   Kind kind;
@@ -37,10 +49,13 @@ typedef struct Object {
       bool blocking, capturing;
       CUstreamCaptureMode mode;
       pthread_t capturer;
+      Progress progress;
     } stream;
     struct {
       enum { UNRECORDED, PENDING, PASSED } state;
-      CUstream stream;
+      bool timed;
+      int waiters;
+      Place place;
       double microseconds;
     } event;
   };
@@ -65,8 +80,9 @@ extern Object *objects;
   for (Object *object = objects; object; object = object->next) \
     if (object->kind == (wanted) && !object->dead)
 
-// What an entry point needs and does.
-enum { BEFORE_INIT = 1, IN_CONTEXT = 2, BLOCKS = 4, RELEASES = 8 };
+// What an entry point needs and does. One that asks about work never blocks, but spoils a capture
+// as if it did.
+enum { BEFORE_INIT = 1, IN_CONTEXT = 2, BLOCKS = 4, RELEASES = 8, ASKS = 16 };
 
 CUresult enter(const char *call, int traits);
 void lock(void);
@@ -92,8 +108,12 @@ const MockCard *current_card(void);
 
 // Checks a stream that is about to get work or a wait, and says whether it is being captured.
 bool use_stream(CUstream stream);
-// Notes that the host has waited for `stream`.
-void pass_events(CUstream stream);
+// The default streams share theirs.
+Progress *progress_of(CUstream stream);
+// Notes a launch or a fill.
+void add_work(CUstream stream);
+// Notes that the host has waited for a stream to reach `last`.
+void pass_events(Place last);
 
 #pragma GCC visibility pop
 

@@ -1,6 +1,8 @@
 // Streams, captures and graphs.
 #include "state.h"
 
+static CUstream last_stream;
+
 static bool is_legacy(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY; }
 
 static bool is_default(CUstream stream) {
@@ -27,6 +29,31 @@ bool use_stream(CUstream stream) {
 void mock_expect_stream(CUstream stream) {
   thread.expects_stream = true;
   thread.expected_stream = stream;
+}
+
+void mock_expect_any_stream(void) { thread.expects_stream = false; }
+
+Progress *progress_of(CUstream stream) {
+  static Progress of_default;
+  return is_default(stream) ? &of_default : &find(stream, STREAM)->stream.progress;
+}
+
+void add_work(CUstream stream) {
+  Progress *progress = progress_of(stream);
+  progress->last_work = mock_counts.calls;
+  progress->followed = progress->joined;
+  last_stream = stream;
+}
+
+CUstream mock_last_stream(void) { return last_stream; }
+
+bool mock_follows(CUstream later, CUstream earlier) {
+  lock();
+  const Place followed = progress_of(later)->followed;
+  const bool follows =
+      followed.stream == earlier && followed.call > progress_of(earlier)->last_work;
+  unlock(NULL);
+  return follows;
 }
 
 bool mock_is_capturing(CUstream stream) {
@@ -66,7 +93,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
   ENTER(IN_CONTEXT | BLOCKS);
   REQUIRE(!use_stream(stream), "a wait would spoil the stream's capture");
-  pass_events(stream);
+  pass_events((Place){stream, mock_counts.calls});
   return result;
 }
 

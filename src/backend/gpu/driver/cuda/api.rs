@@ -74,12 +74,15 @@ entry_points! {
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);
     cuStreamSynchronize(CUstream);
+    cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamIsCapturing(CUstream, *mut u32);
     cuStreamBeginCapture_v2(CUstream, u32);
     cuStreamEndCapture(CUstream, *mut CUgraph);
     cuEventCreate(*mut CUevent, c_uint);
     cuEventRecord(CUevent, CUstream);
+    cuEventQuery(CUevent);
+    cuEventSynchronize(CUevent);
     cuEventElapsedTime_v2(*mut f32, CUevent, CUevent);
     cuEventDestroy_v2(CUevent);
     cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);

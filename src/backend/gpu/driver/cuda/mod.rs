@@ -1,6 +1,7 @@
 //! CUDA: finding devices, and holding a context without disturbing the host's.
 
 mod api;
+mod events;
 mod kernels;
 mod resources;
 mod timing;

@@ -173,6 +173,11 @@ impl Device for Cuda {
         })
     }
 
+    unsafe fn release(&self, address: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the address, and the driver ends its work before it frees.
+        self.current_releasing(|api| unsafe { call!(api, cuMemFree_v2(address as u64)) })
+    }
+
     unsafe fn allocate_scratch(&self, bytes: u64, stream: Stream) -> Result<usize> {
         if !self.has_memory_pools {
             return self.allocate(MemoryKind::Device, bytes);
@@ -224,7 +229,7 @@ impl Device for Cuda {
 
     unsafe fn destroy_stream(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller vouches for the stream.
-        self.current_relaxed(|api| unsafe { call!(api, cuStreamDestroy_v2(stream.native())) })
+        self.current_releasing(|api| unsafe { call!(api, cuStreamDestroy_v2(stream.native())) })
     }
 
     unsafe fn check_can_wait(&self, stream: Stream) -> Result<()> {

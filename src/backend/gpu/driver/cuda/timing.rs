@@ -1,14 +1,10 @@
 //! CUDA: timing work with events.
 
-use std::ptr;
-
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
-use cudarc::driver::sys::{CUevent, CUevent_flags};
 
 use super::Cuda;
-use super::api::call;
-use crate::backend::device::{Device, Stream};
-use crate::error::Result;
+use crate::backend::device::{Device, Event, EventKind, Events, Stream};
+use crate::error::{Error, Result};
 
 /// Overwriting this much takes a card longer than the host takes to enqueue a turn.
 const LEAST_FLUSH_BYTES: u64 = 128 << 20;
@@ -29,15 +25,12 @@ impl Cuda {
                 self.enqueue_turns(spans, work, stream)?;
                 self.wait(stream)?;
             }
-            self.current_relaxed(|api| {
-                let microseconds = |&[start, end]: &[CUevent; 2]| {
-                    let mut milliseconds = 0.0;
-                    // SAFETY: both events are live, and the pointer is to a local of the right type.
-                    unsafe { call!(api, cuEventElapsedTime_v2(&mut milliseconds, start, end)) }?;
-                    Ok(1000.0 * f64::from(milliseconds))
-                };
-                spans.iter().map(microseconds).collect()
-            })
+            let microseconds = |&[start, end]: &[Event; 2]| {
+                // SAFETY: both events are live and timed, and were recorded in this order.
+                let span = unsafe { self.microseconds_between(start, end) }?;
+                span.ok_or_else(|| Error::Driver("an event is pending after its stream".into()))
+            };
+            spans.iter().map(microseconds).collect()
         })
     }
 
@@ -48,7 +41,7 @@ impl Cuda {
     /// The events are live, and `stream` is 0 or live.
     unsafe fn enqueue_turns(
         &self,
-        spans: &[[CUevent; 2]],
+        spans: &[[Event; 2]],
         work: &dyn Fn(usize) -> Result<()>,
         stream: Stream,
     ) -> Result<()> {
@@ -57,42 +50,28 @@ impl Cuda {
         // SAFETY: the caller vouches for the events and the stream. The scratch is used only on
         // that stream, before it is freed there.
         unsafe {
-            let record =
-                |event| self.current(|api| call!(api, cuEventRecord(event, stream.native())));
             let flush = self.allocate_scratch(flush_bytes, stream)?;
             let enqueued = spans.iter().enumerate().try_for_each(|(turn, &[start, end])| {
                 self.fill(flush, 0, flush_bytes, stream)?;
-                record(start)?;
+                self.record(start, stream)?;
                 work(turn)?;
-                record(end)
+                self.record(end, stream)
             });
             enqueued.and(self.free_scratch(flush, stream))
         }
     }
 
     /// Lends `body` so many new events, and destroys them whatever fails.
-    fn with_events<T>(
-        &self,
-        count: usize,
-        body: impl FnOnce(&[CUevent]) -> Result<T>,
-    ) -> Result<T> {
+    fn with_events<T>(&self, count: usize, body: impl FnOnce(&[Event]) -> Result<T>) -> Result<T> {
         let mut events = Vec::with_capacity(count);
-        let created = self.current_relaxed(|api| {
-            (0..count).try_for_each(|_| {
-                let (mut event, flags) = (ptr::null_mut(), CUevent_flags::CU_EVENT_DEFAULT as u32);
-                // SAFETY: the pointer is to a local of the right type.
-                unsafe { call!(api, cuEventCreate(&mut event, flags)) }.map(|()| events.push(event))
-            })
-        });
+        let created = (0..count)
+            .try_for_each(|_| self.create_event(EventKind::Timed).map(|event| events.push(event)));
         let outcome = created.and_then(|()| body(&events));
-        let destroyed = self.current_releasing(|api| {
-            let mut all = Ok(());
-            for &event in &events {
-                // SAFETY: it is not used again. The driver frees a pending one once it has passed.
-                all = all.and(unsafe { call!(api, cuEventDestroy_v2(event)) });
-            }
-            all
-        });
+        let mut destroyed = Ok(());
+        for event in events {
+            // SAFETY: it is not used again.
+            destroyed = destroyed.and(unsafe { self.destroy_event(event) });
+        }
         outcome.and_then(|value| destroyed.map(|()| value))
     }
 }
