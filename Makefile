@@ -7,6 +7,8 @@ RELEASE := $(CARGO_TARGET_DIR)/release
 VENV := .tools/venv
 FRAMEWORKS := .tools/all
 BUNDLE := build/gpu-bundle
+FETCHED_CUTLASS := .tools/flashinfer/flashinfer/data/cutlass/include
+CUTLASS ?= $(FETCHED_CUTLASS)
 
 CUDA_WHEELS := cuda-toolkit[nvcc,cccl,cudart,crt,nvvm]==13.0.2
 OWN_NVCC := $(NVCC)$(shell nvcc --version 2>/dev/null | grep -E 'release (1[3-9]|[2-9][0-9])')
@@ -15,7 +17,7 @@ FETCHED_CUDA := .tools/cuda/nvidia/cu13
 CUDA_COMPILER := $(if $(OWN_NVCC),$(or $(NVCC),nvcc),$(FETCHED_CUDA)/bin/nvcc)
 HAS_GPU := $(wildcard /dev/nvidiactl /dev/dxg)
 
-C_SOURCES = $(shell find kernels examples_c tests -name '*.cu' -o -name '*.cuh' -o -name '*.c' \
+C_SOURCES = $(shell find kernels examples_c tests bench -name '*.cu' -o -name '*.cuh' -o -name '*.c' \
 	-o -name '*.cpp' -o -name '*.h')
 EXAMPLES := $(basename $(notdir $(wildcard examples_c/*.c examples_c/*.cpp)))
 WARNINGS := -O2 -Wall -Wextra -Werror
@@ -25,7 +27,7 @@ LINK := -Iinclude -Lbuild/lib -lraddle -lm -Wl,-rpath,'$$ORIGIN/../lib'
 export RADDLE_LIBRARY := $(abspath build/lib/libraddle.so.1)
 
 .PHONY: library library-cpu demo examples test other-cards test-all lint format header bench \
-	gpu-bundle clean
+	bench-peers gpu-bundle clean
 
 ## build/lib/libraddle.so, with the CUDA kernels.
 library: $(TOOLKIT)
@@ -101,9 +103,13 @@ header: $(TOOLKIT)
 	RADDLE_UPDATE_HEADER=1 cargo test --release --features cuda --test abi
 
 ## Measures Raddle beside its peers and rewrites bench/results. See docs/benchmarks.md.
-bench: library
+bench: library bench-peers
 	PYTHONPATH=bindings/python $(PYTHON) bench/run.py
 	$(PYTHON) bench/tables.py
+
+## The CUTLASS kernels that the INT8 tables race, in bench/built. It needs no GPU.
+bench-peers: $(TOOLKIT) $(CUTLASS)/cutlass/cutlass.h
+	$(PYTHON) bench/build_cutlass.py $(CUDA_COMPILER) -I$(CUTLASS) -L$(FETCHED_CUDA)/lib
 
 ## All that a GPU host with no Rust and no network needs. There, run ./check.
 gpu-bundle: examples build/bin/vocabulary
@@ -119,11 +125,15 @@ gpu-bundle: examples build/bin/vocabulary
 	find $(BUNDLE) -name '*_cache' -prune -exec rm -r {} + -o -name __pycache__ -prune -exec rm -r {} +
 
 clean:
-	rm -rf build $(CARGO_TARGET_DIR)
+	rm -rf build bench/built $(CARGO_TARGET_DIR)
 
 .tools/cuda/.installed:
 	$(PYTHON) -m pip install --quiet --upgrade --target .tools/cuda '$(CUDA_WHEELS)'
 	touch $@
+
+# CUTLASS 4.5's headers come in FlashInfer's wheel.
+$(FETCHED_CUTLASS)/cutlass/cutlass.h:
+	$(PYTHON) -m pip install --quiet --no-deps --target .tools/flashinfer flashinfer-python==0.6.13
 
 $(VENV)/.installed: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)

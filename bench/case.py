@@ -1,6 +1,7 @@
 """One case: check every contender's result, time them, and work out the ratio."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -42,11 +43,18 @@ class Case:
     """The least ratio that is acceptable on an H100."""
     operations: int | None = None
     """For a case that is bound by arithmetic, whose rate is then given in these."""
+    integer_operations: int | None = None
+    """Their rate is given beside that of the bytes."""
+    peer_errors: Mapping[str, Callable[[Any], float]] = dataclasses.field(default_factory=dict)
+    """In place of `error`, for the peers that do only a part of the work."""
+    variants: Mapping[str, str] | None = None
+    """The one that each peer runs, where it has several."""
     race: Callable[[Mapping[str, Contender], Inputs], dict[str, float]] = timing.race
 
     def check(self, name: str) -> float:
         """A contender's error, which must be within its tolerance."""
-        error = self.error(self.contenders[name].call(*self.inputs[0]))
+        result = self.contenders[name].call(*self.inputs[0])
+        error = self.peer_errors.get(name, self.error)(result)
         allowed = self.tolerance if name in (OURS, OURS_WAITING) else PEER_TOLERANCE
         if not error <= allowed:
             raise RuntimeError(
@@ -61,6 +69,8 @@ class Case:
             rate = {"terabytes_per_second": round(self.bytes_moved / times[OURS] / 1e6, 2)}
         else:
             rate = {"teraflops": round(self.operations / times[OURS] / 1e6, 1)}
+        if self.integer_operations is not None:
+            rate["teraops"] = round(self.integer_operations / times[OURS] / 1e6, 1)
         ratios = [
             times[name] / times[OURS_WAITING if contender.wall else OURS]
             for name, contender in self.contenders.items()
@@ -69,6 +79,7 @@ class Case:
         return {
             "case": self.name,
             "kernel": self.kernel,
+            **({"variants": self.variants} if self.variants else {}),
             "error": float(f"{errors[OURS]:.2g}"),
             "microseconds": times,
             **rate,
@@ -83,6 +94,12 @@ def deferred(make: Callable[..., Case], *args: Any, **options: Any) -> Measureme
 
 def relative_error(result: torch.Tensor, reference: torch.Tensor) -> float:
     return float(torch.linalg.vector_norm(result - reference) / torch.linalg.vector_norm(reference))
+
+
+def share_one_step_off(result: torch.Tensor, reference: torch.Tensor) -> float:
+    """The share of the integers that differ, or infinity if any differs by more than 1."""
+    steps = (result.short() - reference.short()).abs()
+    return int(steps.count_nonzero()) / steps.numel() if steps.max() <= 1 else math.inf
 
 
 def describe(choice: Any) -> str:

@@ -15,9 +15,11 @@ import torch
 
 import amplitude
 import bounds
+import chains
 import chooser
 import decode
 import gram
+import layers
 import methods
 import prefill
 from case import Measurement, Row
@@ -37,6 +39,9 @@ TABLES: dict[str, Callable[[], Iterator[Measurement]]] = {
     "prefill-sm80": prefill.sm80_cases,
     "chooser": chooser.cases,
     "prefill-other": prefill.other_cases,
+    "int8": layers.cases,
+    "chain": chains.cases,
+    "int8-other": layers.other_cases,
 }
 SUMMARIES = {"prefill": prefill.summary, "chooser": chooser.summary}
 

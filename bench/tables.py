@@ -8,7 +8,11 @@ from typing import Any
 ROOT = Path(__file__).parent.parent
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 # A rate's key in a row, its heading, and its format.
-RATES = [("terabytes_per_second", "TB/s", ".2f"), ("teraflops", "TFLOP/s", ".0f")]
+RATES = [
+    ("terabytes_per_second", "TB/s", ".2f"),
+    ("teraflops", "TFLOP/s", ".0f"),
+    ("teraops", "TOP/s", ",.0f"),
+]
 
 
 def main() -> None:
@@ -31,14 +35,16 @@ def _filled(marked: re.Match[str]) -> str:
 def _table(results: dict[str, Any]) -> str:
     rows = results["rows"]
     contenders = list(dict.fromkeys(name for row in rows for name in row["microseconds"]))
-    rate, heading, style = next(each for each in RATES if each[0] in rows[0])
-    lines = [["Case", *contenders, heading, "Ratio"], ["---", *["--:"] * (len(contenders) + 2)]]
+    rates = [rate for rate in RATES if any(rate[0] in row for row in rows)]
+    headings = [*contenders, *(heading for _, heading, _ in rates)]
+    lines = [["Case", *headings, "Ratio"], ["---", *["--:"] * (len(headings) + 1)]]
     for row in rows:
         times = [_time(row["microseconds"].get(name)) for name in contenders]
-        lines.append([row["case"], *times, format(row[rate], style), f"{row['ratio']:.2f}"])
+        figures = [format(row[key], style) if key in row else "" for key, _, style in rates]
+        lines.append([row["case"], *times, *figures, f"{row['ratio']:.2f}"])
     if "summary" in results:
         mean = results["summary"]["geometric_mean"]
-        lines.append(["Geometric mean", *[""] * (len(contenders) + 1), f"{mean:.2f}"])
+        lines.append(["Geometric mean", *[""] * len(headings), f"{mean:.2f}"])
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines) + "\n"
 
 
