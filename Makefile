@@ -62,6 +62,11 @@ build/bin/%: examples_c/%.cpp $(wildcard examples_c/*.h) include/raddle.h
 	mkdir -p build/bin
 	$(CXX) -std=c++17 $(WARNINGS) $< $(LINK) -o $@
 
+## Lanes under load, for a host with a GPU.
+build/bin/soak: tests/gpu/soak.c examples_c/common.h include/raddle.h
+	mkdir -p build/bin
+	$(CC) -std=c11 $(WARNINGS) $< $(LINK) -ldl -o $@
+
 ## The tests of kernels/common, which run on a Hopper card.
 build/bin/vocabulary: tests/gpu/vocabulary.cu $(wildcard kernels/common/*.cuh) $(TOOLKIT)
 	mkdir -p build/bin
@@ -90,7 +95,7 @@ lint: $(VENV)/.installed $(TOOLKIT)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --config-file bindings/python/pyproject.toml bindings/python/raddle \
-		bindings/python/examples bench
+		bindings/python/examples bench examples_c
 
 format: $(VENV)/.installed
 	cargo fmt
@@ -113,6 +118,7 @@ bench-peers: $(TOOLKIT) $(CUTLASS)/cutlass/cutlass.h
 
 ## All that a GPU host with no Rust and no network needs. There, run ./check.
 gpu-bundle: examples build/bin/vocabulary
+	$(MAKE) --no-print-directory build/bin/soak
 	rm -rf $(BUNDLE)
 	mkdir -p $(BUNDLE)
 	cp -a build/lib build/bin examples_c/data bench bindings/python tests/gpu/check $(BUNDLE)

@@ -1,6 +1,7 @@
 //! Builds each program in `examples_c`, runs it, and checks what it prints.
 
 mod demo;
+mod serve;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -26,7 +27,7 @@ fn every_example_has_a_test() {
         .filter(|name| name.ends_with(".c") || name.ends_with(".cpp"))
         .collect();
     programs.sort();
-    assert_eq!(programs, ["demo.c", "first.c", "graph.c", "merge.cpp", "tune.c"]);
+    assert_eq!(programs, ["demo.c", "first.c", "graph.c", "merge.cpp", "serve.c", "tune.c"]);
 }
 
 #[test]
@@ -66,6 +67,18 @@ fn the_cpp_example_merges_two_halves_into_the_whole() {
     for output in outputs(&support::build("examples_c/merge.cpp"), &[]) {
         assert!(output.ends_with("the merged halves match the whole, within 1e-5\n"), "{output}");
     }
+}
+
+#[test]
+fn the_soak_program_checks_every_result_on_the_cpu_and_fails_without_its_gpu() {
+    let mut compiler = support::compiler("c11");
+    let soak = support::link(compiler.arg(support::source("tests/gpu/soak.c")).arg("-ldl"), "soak");
+    let command = || support::program(&soak, Some(support::no_driver()));
+    let output = support::run(command().args(["cpu", "100"])).success();
+    for words in ["one in flight: 100 right", "full lanes: 100 right", "in flight: 16 right"] {
+        assert!(output.contains(words), "{output}");
+    }
+    assert_eq!(support::run(&mut command()).status.code(), Some(1));
 }
 
 #[test]
