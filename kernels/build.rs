@@ -14,11 +14,13 @@ use crate::{CudaBuild, setting};
 const OLDEST_TOOLKIT: u32 = 13;
 const DEFAULT_ARCHS: &str = "sm_80,sm_90a";
 /// Rust files whose `repr(C)` types and constants the kernels share.
-const SHARED_SOURCES: [&str; 5] = [
+const SHARED_SOURCES: [&str; 7] = [
     "src/backend/gpu/params/mod.rs",
     "src/ops/attention/mask.rs",
     "src/ops/encode/method.rs",
     "src/ops/encode/shard.rs",
+    "src/ops/int8/linear.rs",
+    "src/ops/int8/quantise.rs",
     "src/ops/report.rs",
 ];
 
@@ -122,11 +124,14 @@ fn write_params_header(path: &Path) -> Result<(), String> {
         "AmplitudeParams",
         "GramParams",
         "HopperParams",
+        "LinearHopperParams",
         "MergePartsParams",
         "MergePartialsParams",
         "OverlapParams",
+        "PackParams",
         "ProductVjpParams",
         "QuadraticParams",
+        "QuantiseParams",
         "Reason",
         "ReportWords",
         "RowProgress",

@@ -12,11 +12,21 @@ RADDLE_DEVICE uint32_t shared_address(const void *pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+template <typename T>
+RADDLE_DEVICE T *shared_pointer(uint32_t address) {
+  return static_cast<T *>(__cvta_shared_to_generic(address));
+}
+
+// Starts filling 16 bytes of shared memory: `bytes` are copied, and the rest become zero.
+RADDLE_DEVICE void copy_bytes_async(uint32_t to, const void *from, unsigned bytes) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(bytes)
+               : "memory");
+}
+
 // Starts copying 16 bytes to shared memory. Unless `valid`, it writes zeros and reads nothing.
 RADDLE_DEVICE void copy_async(uint32_t to, const void *from, bool valid) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(valid ? 16 : 0)
-               : "memory");
+  copy_bytes_async(to, from, valid ? 16 : 0);
 }
 
 // The same for data that L2 should drop before anything else.
@@ -56,6 +66,35 @@ RADDLE_DEVICE uint4 load_vector(uint32_t address) {
                : "r"(address)
                : "memory");
   return vector;
+}
+
+// 16 bytes of global memory that L1 need not keep. Unless `valid`, they are zero and are not read.
+RADDLE_DEVICE uint4 load_once(const void *from, bool valid) {
+  uint4 vector = {};
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %5, 0;"
+      "@p ld.global.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];}"
+      : "+r"(vector.x), "+r"(vector.y), "+r"(vector.z), "+r"(vector.w)
+      : "l"(from), "r"(int(valid))
+      : "memory");
+  return vector;
+}
+
+RADDLE_DEVICE void store_global(void *to, uint4 vector) {
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(vector.x), "r"(vector.y),
+               "r"(vector.z), "r"(vector.w)
+               : "memory");
+}
+
+// The same value. What makes it cannot sink past this point, nor what uses it rise.
+RADDLE_DEVICE int held(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+RADDLE_DEVICE float held(float value) {
+  asm volatile("" : "+f"(value));
+  return value;
 }
 
 RADDLE_DEVICE void store_pair(uint32_t address, uint32_t halves) {
@@ -107,6 +146,18 @@ RADDLE_DEVICE void multiply_add(float (&sums)[4], uint4 a, uint32_t b0, uint32_t
 RADDLE_MMA_TYPE(Half, "f16")
 RADDLE_MMA_TYPE(BFloat16, "bf16")
 #undef RADDLE_MMA_TYPE
+
+// sums (16 x 8) += a (16 x 32) * b (32 x 8), with the bytes of each of the type before it.
+#define RADDLE_MMA_BYTES(A, a_name, B, b_name, ...)                                          \
+  RADDLE_DEVICE void multiply_add(int (&sums)[4], A, uint4 a, B, uint32_t b0, uint32_t b1) { \
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." a_name "8." b_name                 \
+                 "8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
+                 : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])                \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));                \
+  }
+
+RADDLE_BYTE_PAIRS(RADDLE_MMA_BYTES, )
+#undef RADDLE_MMA_BYTES
 
 // sums (16 x 8) += a (16 x 4) * b (4 x 8). Lane l has term l % 4: of a's rows l / 4 and the one 8
 // below it, and of b's column l / 4.

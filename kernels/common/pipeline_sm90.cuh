@@ -37,6 +37,23 @@ RADDLE_DEVICE void publish_to_async() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+// The same for barriers that it has made, and for the cluster's other blocks.
+RADDLE_DEVICE void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  publish_to_async();
+}
+
+// The block's place in its cluster, the cluster's in the launch, and the number of clusters.
+RADDLE_DEVICE unsigned cluster_rank() { return __clusterRelativeBlockRank(); }
+RADDLE_DEVICE unsigned cluster_index() { return __clusterIdx().x; }
+RADDLE_DEVICE unsigned cluster_count() { return __clusterGridDimInClusters().x; }
+
+// Waits for `kGroups` warpgroups, on the named barrier after those of their `Turns`.
+template <int kGroups>
+RADDLE_DEVICE void sync_groups() {
+  asm volatile("bar.sync %0, %1;" ::"n"(kGroups + 1), "n"(kGroups * kGroupThreads) : "memory");
+}
+
 // A barrier in shared memory. A phase ends when its arrivals and its expected bytes have all come.
 struct Barrier {
   uint32_t address;
@@ -48,6 +65,15 @@ struct Barrier {
 
   RADDLE_DEVICE void arrive() const {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
+
+  // Arrives on the barrier at the same address in the cluster's block `rank`.
+  RADDLE_DEVICE void arrive_in(unsigned rank, bool really) const {
+    asm volatile(
+        "{.reg .b32 there; .reg .pred p; mapa.shared::cluster.u32 there, %0, %1;"
+        "setp.ne.u32 p, %2, 0; @p mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(address),
+        "r"(rank), "r"(int(really))
+        : "memory");
   }
 
   RADDLE_DEVICE void arrive_expecting(unsigned bytes) const {

@@ -1,10 +1,12 @@
-// All that a general kernel may know of the vendor: wave width, shuffles, 16-bit types, cache
-// hints, and the Hopper features that elsewhere do nothing.
+// All that a general kernel may know of the vendor: wave width, shuffles, 16- and 8-bit types,
+// cache hints, and the Hopper features that elsewhere do nothing.
 #pragma once
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <stdint.h>
+
+#include <type_traits>
 
 #define RADDLE_DEVICE __device__ __forceinline__
 #define RADDLE_KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__) void
@@ -53,6 +55,65 @@ RADDLE_DEVICE void fast_sincos(float angle, float &sine, float &cosine) {
   __sincosf(angle, &sine, &cosine);
 }
 
+// The greater of `value` and 0. A NaN stays.
+RADDLE_DEVICE float positive_part(float value) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(value));
+  return value;
+#else
+  return value < 0 ? 0 : value;
+#endif
+}
+
+// Two values rounded to the 16-bit T, the first in the low half.
+template <typename T>
+RADDLE_DEVICE uint32_t pack_halves(float low, float high) {
+  if constexpr (std::is_same_v<T, Half>) {
+    const __half2_raw pair = __floats2half2_rn(low, high);
+    return reinterpret_cast<const uint32_t &>(pair);
+  } else {
+    const __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
+    return reinterpret_cast<const uint32_t &>(pair);
+  }
+}
+
+// Four values rounded to the 8-bit T, the first in the low byte. Ties go to even, what is out of
+// range saturates, and a NaN becomes 0.
+template <typename T>
+RADDLE_DEVICE uint32_t pack_bytes(float a, float b, float c, float d);
+
+#define RADDLE_PACK_BYTES(T, name)                                                \
+  template <>                                                                     \
+  RADDLE_DEVICE uint32_t pack_bytes<T>(float a, float b, float c, float d) {      \
+    uint32_t bytes;                                                               \
+    asm("cvt.pack.sat." name ".s32.b32 %0, %4, %3, 0; cvt.pack.sat." name         \
+        ".s32.b32 %0, %2, %1, %0;"                                                \
+        : "=&r"(bytes)                                                            \
+        : "r"(__float2int_rn(a)), "r"(__float2int_rn(b)), "r"(__float2int_rn(c)), \
+          "r"(__float2int_rn(d)));                                                \
+    return bytes;                                                                 \
+  }
+
+RADDLE_PACK_BYTES(int8_t, "s8")
+RADDLE_PACK_BYTES(uint8_t, "u8")
+#undef RADDLE_PACK_BYTES
+
+// Gives `Define` each pair of 8-bit types, with the letter that PTX has for each.
+#define RADDLE_BYTE_PAIRS(Define, ...)                                                         \
+  Define(int8_t, "s", int8_t, "s", __VA_ARGS__) Define(int8_t, "s", uint8_t, "u", __VA_ARGS__) \
+      Define(uint8_t, "u", int8_t, "s", __VA_ARGS__)                                           \
+          Define(uint8_t, "u", uint8_t, "u", __VA_ARGS__)
+
+// sum + the four products of the bytes of `a` and `b`, each of the type before it. It may wrap.
+#define RADDLE_ADD_PRODUCTS(A, a_name, B, b_name, ...)                                  \
+  RADDLE_DEVICE int add_products(int sum, A, uint32_t a, B, uint32_t b) {               \
+    asm("dp4a." a_name "32." b_name "32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); \
+    return sum;                                                                         \
+  }
+
+RADDLE_BYTE_PAIRS(RADDLE_ADD_PRODUCTS, )
+#undef RADDLE_ADD_PRODUCTS
+
 // Data that this launch will not touch again, and that the cache should drop first.
 template <typename T>
 RADDLE_DEVICE T load_last_use(const T *address) {
@@ -100,6 +161,12 @@ RADDLE_DEVICE void cluster_release() {
 
 RADDLE_DEVICE void cluster_leave() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
+// Starts bringing memory to L2. Both are multiples of 16. It reads nothing that a program can see,
+// so it may come before `await_previous_kernel`.
+RADDLE_DEVICE void prefetch_span(const void *address, unsigned bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
+
 // The same shared memory address in the cluster's block `rank`.
 template <typename T>
 RADDLE_DEVICE const T *in_block(const T *shared, unsigned rank) {
@@ -113,6 +180,7 @@ RADDLE_DEVICE void await_previous_kernel() {}
 RADDLE_DEVICE void cluster_sync() {}
 RADDLE_DEVICE void cluster_release() {}
 RADDLE_DEVICE void cluster_leave() {}
+RADDLE_DEVICE void prefetch_span(const void *, unsigned) {}
 
 template <typename T>
 RADDLE_DEVICE const T *in_block(const T *shared, unsigned) {

@@ -38,4 +38,31 @@ RADDLE_DEVICE void copy_rows(SharedTile<kRows, kColumns> tile, const void *map, 
   }
 }
 
+// One thread starts copying the box of a matrix of bytes that starts at `row` and `column`, as a
+// `SharedTile`'s rows. What the matrix lacks becomes zero, and `done` counts the whole box.
+RADDLE_DEVICE void copy_box(uint32_t to, const void *map, unsigned row, unsigned column,
+                            Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
+      "l"(map), "r"(column), "r"(row), "r"(done.address)
+      : "memory");
+}
+
+// The same, to that address and that barrier in both blocks of a cluster.
+RADDLE_DEVICE void share_box(uint32_t to, const void *map, unsigned row, unsigned column,
+                             Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
+      "l"(map), "r"(column), "r"(row), "r"(done.address), "h"(uint16_t(0b11))
+      : "memory");
+}
+
+// As `prefetch_span`, for a box.
+RADDLE_DEVICE void prefetch_box(const void *map, unsigned row, unsigned column) {
+  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(map), "r"(column),
+               "r"(row));
+}
+
 }  // namespace raddle

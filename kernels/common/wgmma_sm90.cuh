@@ -30,6 +30,12 @@ RADDLE_DEVICE void pin(float (&sums)[kFragments][4]) {
   for (int i = 0; i < 4 * kFragments; ++i) asm volatile("" : "+f"(sums[i / 4][i % 4]));
 }
 
+template <int kFragments>
+RADDLE_DEVICE void pin(int (&sums)[kFragments][4]) {
+#pragma unroll
+  for (int i = 0; i < 4 * kFragments; ++i) asm volatile("" : "+r"(sums[i / 4][i % 4]));
+}
+
 // How `wgmma` names the part of a shared tile that starts `bytes` in: its address, the bytes
 // between panels, the bytes between groups of 8 rows, all in sixteens, and the swizzle.
 template <int kRows, int kColumns>
@@ -53,16 +59,16 @@ RADDLE_DEVICE uint4 columns_of(const uint4 (&operand)[kSteps], int step) {
 
 // An instruction names each of its sums, so each width has its own text.
 // clang-format off
-#define RADDLE_TIE(i) \
-  "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3]), \
-  "+f"(sums[i + 1][0]), "+f"(sums[i + 1][1]), "+f"(sums[i + 1][2]), "+f"(sums[i + 1][3])
-#define RADDLE_SUMS_64 \
-  RADDLE_TIE(0), RADDLE_TIE(2), RADDLE_TIE(4), RADDLE_TIE(6)
-#define RADDLE_SUMS_128 RADDLE_SUMS_64, \
-  RADDLE_TIE(8), RADDLE_TIE(10), RADDLE_TIE(12), RADDLE_TIE(14)
-#define RADDLE_SUMS_256 RADDLE_SUMS_128, \
-  RADDLE_TIE(16), RADDLE_TIE(18), RADDLE_TIE(20), RADDLE_TIE(22), \
-  RADDLE_TIE(24), RADDLE_TIE(26), RADDLE_TIE(28), RADDLE_TIE(30)
+#define RADDLE_TIE(c, i) \
+  c(sums[i][0]), c(sums[i][1]), c(sums[i][2]), c(sums[i][3]), \
+  c(sums[i + 1][0]), c(sums[i + 1][1]), c(sums[i + 1][2]), c(sums[i + 1][3])
+#define RADDLE_SUMS_64(c) \
+  RADDLE_TIE(c, 0), RADDLE_TIE(c, 2), RADDLE_TIE(c, 4), RADDLE_TIE(c, 6)
+#define RADDLE_SUMS_128(c) RADDLE_SUMS_64(c), \
+  RADDLE_TIE(c, 8), RADDLE_TIE(c, 10), RADDLE_TIE(c, 12), RADDLE_TIE(c, 14)
+#define RADDLE_SUMS_256(c) RADDLE_SUMS_128(c), \
+  RADDLE_TIE(c, 16), RADDLE_TIE(c, 18), RADDLE_TIE(c, 20), RADDLE_TIE(c, 22), \
+  RADDLE_TIE(c, 24), RADDLE_TIE(c, 26), RADDLE_TIE(c, 28), RADDLE_TIE(c, 30)
 #define RADDLE_NAMES_64 \
   "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15" \
   ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
@@ -85,7 +91,7 @@ RADDLE_DEVICE uint4 columns_of(const uint4 (&operand)[kSteps], int step) {
     asm volatile("{.reg .pred p; setp.ne.u32 p, %" #n2                                          \
                  ", 0; wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." name "." name       \
                  " {" RADDLE_NAMES_##width "}, %" #n0 ", %" #n1 ", p, 1, 1, 0, %" #n3 ";}"      \
-                 : RADDLE_SUMS_##width                                                          \
+                 : RADDLE_SUMS_##width("+f")                                                    \
                  : "l"(a), "l"(b), "r"(int(adds)), "n"(int(kDown)));                            \
   }                                                                                             \
   template <bool kDown, int kSign = 1>                                                          \
@@ -94,12 +100,23 @@ RADDLE_DEVICE uint4 columns_of(const uint4 (&operand)[kSteps], int step) {
                  ", 0; wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." name "." name       \
                  " {" RADDLE_NAMES_##width "}, {%" #n0 ", %" #n1 ", %" #n2 ", %" #n3 "}, %" #n4 \
                                            ", p, %" #n7 ", 1, %" #n6 ";}"                       \
-                 : RADDLE_SUMS_##width                                                          \
+                 : RADDLE_SUMS_##width("+f")                                                    \
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(int(adds)),              \
                    "n"(int(kDown)), "n"(kSign));                                                \
   }
-#define RADDLE_WGMMA(...)                     \
-  RADDLE_WGMMA_TYPE(Half, "f16", __VA_ARGS__) \
+// The same over 32 terms along b's columns, with the bytes of each of the type before it.
+#define RADDLE_WGMMA_BYTES(A, a_name, B, b_name, width, n0, n1, n2, ...)                       \
+  RADDLE_DEVICE void start_step(int (&sums)[width / 8][4], A, uint64_t a, B, uint64_t b,       \
+                                bool adds) {                                                   \
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %" #n2                                         \
+                 ", 0; wgmma.mma_async.sync.aligned.m64n" #width "k32.s32." a_name "8." b_name \
+                 "8 {" RADDLE_NAMES_##width "}, %" #n0 ", %" #n1 ", p;}"                       \
+                 : RADDLE_SUMS_##width("+r")                                                   \
+                 : "l"(a), "l"(b), "r"(int(adds)));                                            \
+  }
+#define RADDLE_WGMMA(...)                            \
+  RADDLE_BYTE_PAIRS(RADDLE_WGMMA_BYTES, __VA_ARGS__) \
+  RADDLE_WGMMA_TYPE(Half, "f16", __VA_ARGS__)        \
   RADDLE_WGMMA_TYPE(BFloat16, "bf16", __VA_ARGS__)
 
 RADDLE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, 39)

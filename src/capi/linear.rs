@@ -64,7 +64,8 @@ pub struct raddle_linear_desc {
     pub in_features: i64,
     /// n
     pub out_features: i64,
-    /// 0 is no bound.
+    /// 0 is no bound. With one, and a k that 16 does not divide, a run on a GPU copies unaligned rows
+    /// to its workspace so that tensor cores can read them.
     pub max_rows: i64,
 }
 
@@ -101,7 +102,7 @@ pub struct raddle_linear_args {
 pub struct raddle_linear_info {
     pub struct_size: u32,
     pub workspace_alignment: u32,
-    /// Covers every run within the bounds. It is 0 without zero points.
+    /// Covers every run within the bounds. It is 0 without zero points, if 16 divides k.
     pub workspace_bytes: u64,
     pub out_dtype: raddle_dtype,
     pub reserved: u32,
@@ -178,6 +179,7 @@ impl TryFrom<raddle_linear_desc> for Linear {
             activation: activation(desc.activation)?,
             x_zero: desc.features & RADDLE_LINEAR_X_ZERO != 0,
             w_zero: desc.features & RADDLE_LINEAR_W_ZERO != 0,
+            is_prepared: false,
             in_features: desc.in_features,
             out_features: desc.out_features,
             max_rows: Bound::new("max_rows", desc.max_rows)?,

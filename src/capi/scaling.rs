@@ -20,7 +20,8 @@ pub struct raddle_scaling {
     /// `RADDLE_SCALING_HAS_SCALE`, if `scale` is given.
     pub present: u32,
     pub reserved: [u32; 5],
-    /// It is rounded to float32, and must then be finite. One that divides may not be zero.
+    /// It is rounded to float32, and must then be finite. One that divides may not be zero, and a
+    /// subnormal one counts as zero.
     pub scale: f64,
     /// Within the integers' own type.
     pub zero: i64,

@@ -45,9 +45,7 @@ impl Plan<Chain> {
         for (number, (op, layer)) in chain.layers.iter_mut().enumerate() {
             // SAFETY: the caller vouches for the stream and the tensors.
             *layer = in_layer(number, unsafe { keeper.layer(op, layer) })?;
-            // Packed weights bring the sums that a zero point of x needs.
-            let packed = Linear { x_zero: false, ..op.clone() };
-            scratch_bytes = linear.workspace_bytes(&packed)?.max(scratch_bytes);
+            scratch_bytes = linear.workspace_bytes(op)?.max(scratch_bytes);
         }
         let steps = Steps {
             context: context.clone(),

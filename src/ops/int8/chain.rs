@@ -75,6 +75,7 @@ impl Chain {
                 activation,
                 x_zero: layer.x_scaling.has_zero(),
                 w_zero: layer.w_scaling.has_zero(),
+                is_prepared: true,
                 in_features,
                 out_features,
                 max_rows: self.max_rows,

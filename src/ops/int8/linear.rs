@@ -28,6 +28,8 @@ pub struct Linear {
     /// Whether runs may give each zero point.
     pub x_zero: bool,
     pub w_zero: bool,
+    /// Whether every run has packed weights, and aligned rows of `x`.
+    pub is_prepared: bool,
     /// k and n.
     pub in_features: i64,
     pub out_features: i64,

@@ -67,9 +67,9 @@ pub fn range(dtype: DType) -> RangeInclusive<i64> {
     if dtype == DType::U8 { 0..=255 } else { -128..=127 }
 }
 
-/// Whether `scale`, as a float32, can divide.
+/// Whether `scale`, as a float32, can divide. A subnormal one counts as zero.
 pub fn is_divisor(scale: f64) -> bool {
-    (scale as f32).is_finite() && scale as f32 != 0.0
+    (scale as f32).is_normal()
 }
 
 impl<T> Value<T> {

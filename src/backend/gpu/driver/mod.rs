@@ -38,6 +38,16 @@ pub struct RowTiles {
     pub tile_rows: u32,
 }
 
+/// A matrix of bytes that is copied in boxes 128 bytes wide, as `kernels/common/tma_sm90.cuh` does it.
+#[derive(Clone, Copy, Debug)]
+pub struct ByteBoxes {
+    pub address: u64,
+    pub shape: [i64; 2],
+    /// Like the address, it is a multiple of 16. It is below 2^40.
+    pub row_stride: i64,
+    pub box_rows: u32,
+}
+
 /// A driver that is present and new enough.
 pub struct Survey {
     pub driver_version: u32,
@@ -86,6 +96,9 @@ pub trait Driver: Device {
 
     /// Describes a tensor to the copy engine, on the host alone. It needs the Hopper tier.
     fn map_rows(&self, tiles: RowTiles) -> Result<[u64; 16]>;
+
+    /// The same for a matrix of bytes.
+    fn map_bytes(&self, boxes: ByteBoxes) -> Result<[u64; 16]>;
 
     /// # Safety
     /// `params` points to the kernel's one argument, under which it touches only memory that stays

@@ -5,11 +5,13 @@ mod amplitude;
 mod attention;
 mod encode;
 mod gram;
+mod int8;
 
 pub use self::amplitude::*;
 pub use self::attention::*;
 pub use self::encode::*;
 pub use self::gram::*;
+pub use self::int8::*;
 use crate::backend::device::Loan;
 use crate::dtype::DType;
 use crate::ops::encode::BadRows;

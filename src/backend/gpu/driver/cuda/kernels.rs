@@ -7,6 +7,7 @@ use std::{mem, ptr};
 
 use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::CUlaunchAttributeID::*;
+use cudarc::driver::sys::CUtensorMapDataType::*;
 use cudarc::driver::sys::{
     CUfunction, CUlaunchAttribute, CUlaunchConfig, CUlibrary, CUtensorMap, CUtensorMapDataType,
     CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle,
@@ -16,11 +17,13 @@ use super::Cuda;
 use super::api::{Api, call};
 use crate::backend::device::Stream;
 use crate::backend::gpu::driver::images::CUDA;
-use crate::backend::gpu::driver::{Block, Card, Driver, Function, Launch, RowTiles, Tier};
+use crate::backend::gpu::driver::{
+    Block, ByteBoxes, Card, Driver, Function, Launch, RowTiles, Tier,
+};
 use crate::error::{Error, Result};
 
-/// The 16-bit elements in the 128 bytes that one swizzle spans.
-const PANEL_COLUMNS: u32 = 64;
+/// What one swizzle spans.
+const SWIZZLE_BYTES: u32 = 128;
 
 /// The library made from the file `stem`. Libraries belong to no context and are never unloaded, so
 /// no enqueued run or captured graph can lose its code.
@@ -67,6 +70,41 @@ fn config(
 }
 
 impl Cuda {
+    /// Axes run from the innermost out, and that one has no stride.
+    fn map<const RANK: usize>(
+        &self,
+        element: CUtensorMapDataType,
+        address: u64,
+        sizes: [u64; RANK],
+        strides: &[u64],
+        tile: [u32; RANK],
+    ) -> Result<[u64; 16]> {
+        assert_eq!(strides.len(), RANK - 1);
+        let steps = [1; RANK];
+        let mut map = CUtensorMap { opaque: [0; 16] };
+        // SAFETY: each array has the length that the rank asks for, and the address is not read.
+        self.current(|api| unsafe {
+            call!(
+                api,
+                cuTensorMapEncodeTiled(
+                    &mut map,
+                    element,
+                    RANK as u32,
+                    ptr::with_exposed_provenance_mut(address as usize),
+                    sizes.as_ptr(),
+                    strides.as_ptr(),
+                    tile.as_ptr(),
+                    steps.as_ptr(),
+                    CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+                    CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+                    CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                    CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
+                )
+            )
+        })?;
+        Ok(map.opaque)
+    }
+
     pub(super) fn best_tier(&self) -> Result<Tier> {
         let (major, minor) = self.info.compute_capability;
         if major < 8 || !CUDA.has_kernels_for("_sm80") {
@@ -127,29 +165,14 @@ impl Driver for Cuda {
         let RowTiles { address, shape: [outer, rows, inner, columns], strides, tile_rows } = tiles;
         let sizes = [columns, tile_rows.into(), rows, inner, outer].map(|size| size as u64);
         let strides = [strides[1], strides[1], strides[2], strides[0]].map(|bytes| bytes as u64);
-        let (tile, steps) = ([PANEL_COLUMNS, tile_rows, 1, 1, 1], [1; 5]);
-        let mut map = CUtensorMap { opaque: [0; 16] };
-        // SAFETY: each array has the length that rank 5 asks for, and the address is not read.
-        self.current(|api| unsafe {
-            call!(
-                api,
-                cuTensorMapEncodeTiled(
-                    &mut map,
-                    CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
-                    5,
-                    ptr::with_exposed_provenance_mut(address as usize),
-                    sizes.as_ptr(),
-                    strides.as_ptr(),
-                    tile.as_ptr(),
-                    steps.as_ptr(),
-                    CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                    CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
-                    CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                    CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
-                )
-            )
-        })?;
-        Ok(map.opaque)
+        let tile = [SWIZZLE_BYTES / 2, tile_rows, 1, 1, 1];
+        self.map(CU_TENSOR_MAP_DATA_TYPE_UINT16, address, sizes, &strides, tile)
+    }
+
+    fn map_bytes(&self, boxes: ByteBoxes) -> Result<[u64; 16]> {
+        let ByteBoxes { address, shape: [rows, columns], row_stride, box_rows } = boxes;
+        let (sizes, tile) = ([columns as u64, rows as u64], [SWIZZLE_BYTES, box_rows]);
+        self.map(CU_TENSOR_MAP_DATA_TYPE_UINT8, address, sizes, &[row_stride as u64], tile)
     }
 
     unsafe fn launch(
