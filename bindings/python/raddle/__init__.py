@@ -8,6 +8,7 @@ from ._encode import encode, sum_squares
 from ._errors import Error, Status
 from ._explain import Choice, explain
 from ._gram import gram
+from ._lanes import Lanes, Stats, Ticket
 from ._linear import linear
 from ._merge import merge_attention
 from ._packed import Packed, pack
@@ -22,9 +23,12 @@ __all__ = [
     "Device",
     "Error",
     "Findings",
+    "Lanes",
     "Packed",
     "Report",
+    "Stats",
     "Status",
+    "Ticket",
     "attention",
     "candidates",
     "devices",

@@ -395,6 +395,22 @@ class ChainArgs(Growing):
     )
 
 
+class LanesDesc(Growing):
+    _fields_ = _of(c_uint32, "struct_size lane_count depth reserved")
+
+
+class LanesInfo(Growing):
+    _fields_ = (*_of(c_uint32, "struct_size lane_count depth reserved"), ("arena_bytes", c_uint64))
+
+
+class LanesStats(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size reserved"),
+        *_of(c_uint64, "submitted finished in_flight refused"),
+        *_of(c_double, "p50_microseconds p99_microseconds max_microseconds"),
+    )
+
+
 # Filling a ctypes struct costs a Python call for each field, and packing one costs one in all.
 _CODES: dict[Any, str] = {c_uint32: "I", c_int64: "q", c_uint64: "Q", c_double: "d", c_void_p: "Q"}
 _CODES |= {nested: f"{ctypes.sizeof(nested)}s" for nested in (Tensor, Scaling)}
@@ -435,6 +451,15 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "attention_store_candidate": (c_int32, _P, _P, c_uint32, _P, c_uint64, _P, _P),
     "packed_create": (c_int32, _P, _P, _P, _P, _P),
     "packed_destroy": (None, _P),
+    "lanes_create": (c_int32, _P, _P, _P, _P),
+    "lanes_get_info": (c_int32, _P, _P, _P),
+    "lanes_submit_after": (c_int32, _P, _P, _P, _P, _P),
+    "lanes_poll": (c_int32, _P, c_uint64, _P, _P),
+    "lanes_wait": (c_int32, _P, c_uint64, _P),
+    "lanes_stream_wait": (c_int32, _P, c_uint64, _P, _P),
+    "lanes_get_stats": (c_int32, _P, _P, _P),
+    "lanes_reset_stats": (c_int32, _P, _P),
+    "lanes_destroy": (None, _P),
 }
 _PLANS = "encoder vjp comparer gram attention merger quantiser linear chain"
 for _plan in _PLANS.split():

@@ -15,6 +15,7 @@ class Status(enum.IntEnum):
     BAD_DATA = 7
     DRIVER = 8
     INTERNAL = 9
+    BUSY = 10
 
 
 class Error(Exception):

@@ -66,7 +66,7 @@ def test_structs_and_constants_match_the_header():
 def test_prototypes_match_the_header():
     header = (INCLUDE / "raddle.h").read_text()
     scalars = {name: kind for kind, name in C_TYPES.items()} | {"void": None}
-    for base, alias in re.findall(r"typedef (u?int32_t) (\w+);", header):
+    for base, alias in re.findall(r"typedef (u?int\d+_t) (\w+);", header):
         scalars[alias] = scalars[base]
     for name, prototype in _abi.FUNCTIONS.items():
         result, parameters = re.search(rf"(\w+)\s+raddle_{name}\(([^)]+)\);", header).groups()
