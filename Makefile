@@ -85,7 +85,7 @@ other-cards: $(TOOLKIT)
 ## Also the tests that need PyTorch and a language model, which it downloads.
 test-all: test build/captures/.made
 	RADDLE_CAPTURES=build/captures $(FRAMEWORKS)/bin/python -m pytest bindings/python \
-		-m "not simulators and not mahout"
+		-m "not simulators and not onnx and not mahout"
 
 lint: $(VENV)/.installed $(TOOLKIT)
 	cargo fmt --check

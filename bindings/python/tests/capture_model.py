@@ -1,11 +1,14 @@
-"""Saves a real model's attention inputs and outputs for `test_model.py`.
+"""Saves a real model's attention and feed-forward layers for `test_model.py`.
 
 Usage: python capture_model.py FOLDER
 
-Each file holds one layer at one step, in float32: `q`, `k` and `v` after any rotary embedding, as
-(batch, length, heads, head_dim); the `scale`; and the `out` that the model itself computed.
+An attention file holds one layer at one step, in float32: `q`, `k` and `v` after any rotary
+embedding, as (batch, length, heads, head_dim); the `scale`; and the `out` that the model itself
+computed. A projection file holds one matrix of the middle feed-forward block: its weights `w` as
+(out_features, in_features) in float16, its `bias`, and some tokens' `x` and `out` in float32.
 """
 
+import functools
 import sys
 from pathlib import Path
 
@@ -15,6 +18,8 @@ import transformers
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 LIMIT_BYTES = 8_000_000
+PROJECTION_TOKENS = 64
+PROJECTION_WEIGHTS = 1_000_000
 TEXT = """\
 Before a weaver can throw the first shuttle, the loom has to be dressed, and that takes most of a
 day. She begins at the warping board, winding each thread around the pegs so that all of them come
@@ -57,10 +62,30 @@ def record_attention(calls):
     transformers.AttentionInterface.register("sdpa", recorded)
 
 
+def record_projections(model, projections):
+    """Keeps the first call of each matrix in the middle feed-forward block, by its name."""
+    blocks = [module for name, module in model.named_modules() if name.endswith(".mlp")]
+
+    def record(name, module, inputs, out):
+        # GPT-2 keeps its weights transposed.
+        w = module.weight if isinstance(module, torch.nn.Linear) else module.weight.T
+        channels = slice(PROJECTION_WEIGHTS // w.shape[1])
+        bias = torch.zeros(len(w)) if module.bias is None else module.bias
+        tokens = slice(-PROJECTION_TOKENS, None)
+        tensors = dict(w=w[channels].half(), bias=bias[channels])
+        tensors |= dict(x=inputs[0][0, tokens], out=out[0, tokens, channels])
+        projections.setdefault(name, {k: t.detach().numpy().copy() for k, t in tensors.items()})
+
+    for name, module in blocks[len(blocks) // 2].named_children():
+        if hasattr(module, "weight"):
+            module.register_forward_hook(functools.partial(record, name))
+
+
 def main(folder):
     name, model, tokenizer = load()
-    calls = []
+    calls, projections = [], {}
     record_attention(calls)
+    record_projections(model, projections)
     tokens = tokenizer(TEXT.replace("\n", " "), return_tensors="pt").input_ids
     with torch.no_grad():
         prefill = model(tokens, use_cache=True)
@@ -71,8 +96,11 @@ def main(folder):
     layer_bytes = sum(np.asarray(a).nbytes for i in (0, layers) for a in calls[i].values())
     chosen = np.linspace(0, layers - 1, LIMIT_BYTES // layer_bytes).round().astype(int)
     folder.mkdir(parents=True, exist_ok=True)
-    for stale in [*folder.glob("prefill-*.npz"), *folder.glob("decode-*.npz")]:
-        stale.unlink()
+    for kind in ("prefill", "decode", "projection"):
+        for stale in folder.glob(f"{kind}-*.npz"):
+            stale.unlink()
+    for matrix, arrays in projections.items():
+        np.savez_compressed(folder / f"projection-{matrix}.npz", **arrays)
     for layer in chosen:
         np.savez(folder / f"prefill-{layer:02}.npz", **calls[layer])
         np.savez(folder / f"decode-{layer:02}.npz", **calls[layers + layer])

@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ml_dtypes
@@ -167,6 +168,11 @@ def refused(pattern, status=raddle.Status.INVALID_ARGUMENT):
         yield
     assert caught.value.status == status
     assert "\n" not in str(caught.value)
+
+
+def on_another_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
 
 
 def run_python(code, **environment):

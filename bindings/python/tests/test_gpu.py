@@ -9,7 +9,16 @@ import pytest
 
 import raddle
 from raddle import Status, _abi, _attention, _context, _encode
-from support import CUDA, SLOW_CYCLES, assert_attention, assert_states, random, random_qkv, refused
+from support import (
+    CUDA,
+    SLOW_CYCLES,
+    assert_attention,
+    assert_states,
+    on_another_thread,
+    random,
+    random_qkv,
+    refused,
+)
 
 pytestmark = pytest.mark.gpu
 
@@ -30,11 +39,6 @@ def run_both(x, q, k, v, outs=(None, None), **options):
 def assert_both(results):
     assert_states(CUDA.get(results[0]), X)
     assert_attention(CUDA.get(results[1]), QKV)
-
-
-def on_another_thread(function):
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(function).result()
 
 
 def owning_stream(torch, tensor):

@@ -1,4 +1,4 @@
-"""Attention on the Q, K and V of a real model, saved by `capture_model.py`."""
+"""Attention and INT8 layers on the tensors of a real model, saved by `capture_model.py`."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import raddle
+from integers import assert_layer
 from support import ATTENTION_ERROR, assert_lse, reference_attention, relative_error, widen
 
 pytestmark = pytest.mark.model
@@ -41,3 +42,25 @@ def test_a_real_model_is_within_the_promised_error(device, step, dtype, request,
     with capsys.disabled():
         print(f"\n{request.node.callspec.id}, worst layer: {figures}", end=" ")
     assert all(error <= ATTENTION_ERROR[dtype] for error in worst.values())
+
+
+@pytest.mark.parametrize("rule", ["symmetric", "asymmetric"])
+def test_real_weights_quantised_per_channel_stay_near_the_float_layer(device, rule, capsys):
+    errors = []
+    for layer in load("projection"):
+        w, w_scale = raddle.quantise(device.put(layer["w"]))
+        x, x_scale, *x_zero = raddle.quantise(device.put(layer["x"]), rule)
+        arguments = dict(x=x, w=w, x_scale=x_scale, w_scale=w_scale)
+        arguments |= dict(x_zero=x_zero[0]) if x_zero else {}
+        on_host = {name: device.get(array) for name, array in arguments.items()}
+
+        sums = raddle.linear(**arguments, out_dtype="int32")
+        assert_layer(device.get(sums), **on_host, out_dtype="int32")
+        packed = arguments | dict(w=raddle.pack(w))
+        y = device.get(raddle.linear(**packed, bias=device.put(layer["bias"])))
+        assert_layer(y, **on_host, bias=layer["bias"])
+        errors.append(relative_error(y, widen(layer["out"])))
+    with capsys.disabled():
+        print(f"\n{rule} tokens:", *(f"{error:.3f}" for error in errors), end=" ")
+    # What 8 bits lose beside the few large activations of each token.
+    assert max(errors) < 0.05
