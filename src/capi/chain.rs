@@ -95,7 +95,7 @@ pub struct raddle_chain_info {
 
 // SAFETY: numbers and raw pointers, without padding.
 unsafe impl Growing for raddle_layer {
-    const FIRST_SIZE: usize = 1480;
+    const FIRST_SIZE: usize = 1544;
 }
 
 // SAFETY: numbers and raw pointers, without padding.
@@ -105,7 +105,7 @@ unsafe impl Growing for raddle_chain_desc {
 
 // SAFETY: numbers and raw pointers, without padding.
 unsafe impl Growing for raddle_chain_args {
-    const FIRST_SIZE: usize = 744;
+    const FIRST_SIZE: usize = 776;
 }
 
 // SAFETY: numbers and raw pointers, without padding.

@@ -115,7 +115,7 @@ unsafe impl Growing for raddle_linear_desc {
 
 // SAFETY: numbers and raw pointers, without padding.
 unsafe impl Growing for raddle_linear_args {
-    const FIRST_SIZE: usize = 1840;
+    const FIRST_SIZE: usize = 1920;
 }
 
 // SAFETY: numbers and raw pointers, without padding.

@@ -87,7 +87,7 @@ unsafe impl Growing for raddle_quantiser_desc {
 
 // SAFETY: numbers and raw pointers, without padding.
 unsafe impl Growing for raddle_quantiser_args {
-    const FIRST_SIZE: usize = 1080;
+    const FIRST_SIZE: usize = 1128;
 }
 
 // SAFETY: numbers and raw pointers, without padding.
