@@ -64,7 +64,7 @@ impl Operation for Quantise {
         check_length("input's row count", rows)?;
         check_length("input's width", width)?;
         args.output.expect_dtype(self.output_dtype)?;
-        args.output.expect_shape(&shape, "rows, width")?;
+        args.output.expect_shape(&shape, "the rows and width of input")?;
         for (found, dtype) in [(&args.scales, DType::F32), (&args.zeros, self.output_dtype)] {
             if let Some(found) = found {
                 found.expect_dtype(dtype)?;
