@@ -15,6 +15,7 @@
 mod amplitude;
 mod attention;
 mod bad_input;
+mod chain;
 mod comparer;
 mod gram;
 #[allow(unsafe_code)]
@@ -24,6 +25,7 @@ mod merger;
 mod methods;
 mod one_call;
 mod plans;
+mod quantiser;
 mod reports;
 mod samples;
 mod scaling;

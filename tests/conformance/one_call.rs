@@ -6,10 +6,14 @@ use raddle::capi::*;
 
 use crate::amplitude::{self, Encoding};
 use crate::attention::{self, Attention};
+use crate::chain::{self, Network};
 use crate::comparer::{self, Comparison};
 use crate::harness::*;
+use crate::linear::{self, Layer};
 use crate::methods::{self, Method};
+use crate::quantiser::{self, Quantising, Rule};
 use crate::samples::{GRAM_OF_STATES, test_each_sample};
+use crate::scaling::Form;
 use crate::vjp::Gradient;
 
 fn takes_a_description_and_a_workspace<P: Problem>(problem: &P, device: &Device) -> Verdict {
@@ -119,6 +123,42 @@ fn attention_infers_its_description_and_returns_a_bad_sequence() {
 #[test]
 fn merging_infers_its_description() {
     on_each_target(|device| check_bare(&*crate::samples::PARTS, device, true, Findings::default()));
+}
+
+#[test]
+fn a_layer_infers_its_description_and_returns_a_bad_row_or_channel() {
+    let case = linear::Case::new(12, 11, 40).of((Type::U8, Type::I8)).giving(Type::F16);
+    let bad = Some(Form::vector(Type::I32).but(&[(7, 256.0)]));
+    let packed = linear::Case { packed: true, ..case.with_zeros() };
+    let cases =
+        [case, packed, linear::Case { x_zero: bad, ..case }, linear::Case { w_zero: bad, ..case }];
+    let problems = cases.map(Layer::new);
+    on_each_target(|device| {
+        gather(problems.iter().map(|p| check_bare(p, device, true, p.findings())))
+    });
+}
+
+#[test]
+fn quantising_infers_its_description_and_returns_a_bad_row() {
+    let case = quantiser::Case::new(Rule::Symmetric, Type::BF16, 12, 11);
+    let problems = [case, case.with_faults(7, 2)].map(Quantising::new);
+    on_each_target(|device| {
+        gather(problems.iter().map(|p| check_bare(p, device, true, p.findings())))
+    });
+}
+
+#[test]
+fn a_chain_infers_its_type_and_rows_and_returns_a_bad_row() {
+    let case = chain::Case::new(12, &[20, 30, 7], Type::F16);
+    let floats = chain::Case { floats: Some(Type::F32), ..case.clone() }.with_faults(7, 2);
+    let problems = [case.between(Type::U8), floats].map(Network::new);
+    on_each_target(|device| {
+        gather(problems.iter().map(|problem| {
+            let job = problem.stage(device);
+            let desc = raddle_chain_desc { x_dtype: 0, max_rows: 0, ..job.desc };
+            check_call(problem, job, &desc, problem.findings())
+        }))
+    });
 }
 
 #[test]

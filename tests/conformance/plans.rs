@@ -9,7 +9,9 @@ use crate::attention::{self, Attention};
 use crate::comparer::{self, Comparison};
 use crate::harness::Type::*;
 use crate::harness::*;
+use crate::linear::{self, Layer};
 use crate::methods::{self, Method};
+use crate::quantiser::{self, Quantising, Rule};
 use crate::samples::*;
 
 fn threads_may_share_a_plan<P: Problem + Sync>(problem: &P, device: &Device) -> Verdict {
@@ -105,6 +107,45 @@ fn a_plans_workspace_covers_any_run_within_loose_bounds() {
             (desc.max_rows, desc.max_width) = (desc.max_rows * factor, desc.max_width * factor)
         });
     }
+}
+
+#[test]
+fn a_layers_workspace_covers_any_run_within_a_loose_bound() {
+    check_loose(&*LAYER, |desc, factor| desc.max_rows += factor);
+}
+
+#[test]
+fn a_layer_without_zero_points_needs_no_bound_and_no_workspace_and_gives_float32() {
+    let layer = Layer::new(linear::Case::new(9, 20, 4000).giving(F32));
+    on_each_target(|device| {
+        let mut job = layer.stage(device);
+        (job.desc.out_dtype, job.desc.max_rows) = (0, 0);
+        let raddle_linear_info { workspace_bytes, out_dtype, .. } = job.plan()?.info()?;
+        ensure!(workspace_bytes == 0, "the plan asks for {workspace_bytes} bytes");
+        ensure!(out_dtype == F32.code(), "out_dtype is {out_dtype:#x}");
+        job.verify(&layer, &enqueue)
+    });
+}
+
+#[test]
+fn zero_points_that_the_plan_allows_may_go_unused() {
+    let layer = Layer::new(linear::Case::new(9, 20, 40));
+    on_each_target(|device| {
+        let mut job = layer.stage(device);
+        job.desc.features = RADDLE_LINEAR_X_ZERO | RADDLE_LINEAR_W_ZERO;
+        job.verify(&layer, &enqueue)
+    });
+}
+
+#[test]
+fn a_quantiser_is_symmetric_and_gives_int8_by_default() {
+    let problem = Quantising::new(quantiser::Case::new(Rule::Symmetric, F32, 5, 9));
+    on_each_target(|device| {
+        let mut job = problem.stage(device);
+        job.desc = raddle_quantiser_desc { input_dtype: F32.code(), ..Growing::blank() };
+        ensure!(job.plan()?.info()?.output_dtype == I8.code(), "output_dtype is not int8");
+        job.verify(&problem, &enqueue)
+    });
 }
 
 #[test]

@@ -4,11 +4,14 @@ use std::sync::LazyLock;
 
 use crate::amplitude::{self, Encoding};
 use crate::attention::{self, Attention};
+use crate::chain::{self, Network};
 use crate::comparer::{self, Comparison};
 use crate::gram::{self, Matrix};
 use crate::harness::Type::*;
+use crate::linear::{self, Activation, Layer};
 use crate::merger::{self, Merging};
 use crate::methods::{self, Method, Pairs};
+use crate::quantiser::{self, Quantising, Rule};
 use crate::vjp::{Gradient, slot_for};
 
 pub static SHORT_ROWS: LazyLock<Encoding> = LazyLock::new(|| {
@@ -71,6 +74,25 @@ pub static DECODE: LazyLock<Attention> = LazyLock::new(|| {
 pub static PARTS: LazyLock<Merging> =
     LazyLock::new(|| Merging::new(merger::Case::new(33, F16, 64)));
 
+/// Has every optional tensor, and needs a workspace on a GPU.
+pub static LAYER: LazyLock<Layer> = LazyLock::new(|| {
+    let case = linear::Case::new(21, 40, 72).of((U8, I8)).with_zeros();
+    Layer::new(case.giving(I8).through(Activation::Gelu))
+});
+
+pub static QUANTISING: LazyLock<Quantising> = LazyLock::new(|| {
+    Quantising::new(quantiser::Case {
+        output: U8,
+        ..quantiser::Case::new(Rule::Asymmetric, F16, 9, 50)
+    })
+});
+
+/// Three layers with every optional tensor, and a float input.
+pub static NETWORK: LazyLock<Network> = LazyLock::new(|| {
+    let case = chain::Case::new(21, &[50, 40, 33, 10], F32).each(linear::Case::with_zeros);
+    Network::new(chain::Case { floats: Some(F32), ..case })
+});
+
 /// Makes a module with a test for each sample, from a function that is generic over the problem.
 macro_rules! test_each_sample {
     ($promise:ident) => {
@@ -84,6 +106,8 @@ macro_rules! test_each_sample {
             $crate::samples::test_each_sample!($promise: gram_of_states GRAM_OF_STATES);
             $crate::samples::test_each_sample!($promise: gram_of_features GRAM_OF_FEATURES);
             $crate::samples::test_each_sample!($promise: attention DECODE, merger PARTS);
+            $crate::samples::test_each_sample!($promise: linear LAYER, chain NETWORK);
+            $crate::samples::test_each_sample!($promise: quantiser QUANTISING);
         }
     };
     ($promise:ident: $($name:ident $sample:ident),+) => {$(

@@ -120,7 +120,7 @@ impl Numbers {
     }
 
     pub fn can_divide(&self, index: usize) -> bool {
-        self.single(index).is_finite() && self.single(index) != 0.0
+        (self.values[index] as f32).is_normal()
     }
 
     pub fn is_within(&self, index: usize, dtype: Type) -> bool {

@@ -1,12 +1,15 @@
 //! Bad input gets the right status and a message that names the field, and nothing is written.
 
 mod attention;
+mod chain;
 mod comparer;
 mod contexts;
 mod encoder;
 mod gram;
+mod linear;
 mod merger;
 mod methods;
+mod quantiser;
 mod structs;
 mod tensors;
 mod vjp;
@@ -24,9 +27,9 @@ type Spoiler<T> = (&'static str, raddle_status, fn(&mut T));
 /// Checks that `create` refuses each spoiled description.
 fn check_descs<P: Problem>(problem: &P, spoilers: &[Spoiler<<P::Op as Operation>::Desc>]) {
     on_each_target(|device| {
-        let good = problem.stage(device).desc;
+        let job = problem.stage(device);
         gather(spoilers.iter().enumerate().map(|(index, &(field, status, spoil))| {
-            let mut desc = good;
+            let mut desc = job.desc;
             spoil(&mut desc);
             let answer = Plan::<P::Op>::new(&device.target.context, &desc);
             refused(answer, status, field).map_err(|why| format!("spoiler {index} {why}"))

@@ -6,7 +6,9 @@ use raddle::capi::*;
 
 use super::{INVALID, check_refusal};
 use crate::harness::*;
-use crate::samples::{COMPARISON, DECODE, GRAM_OF_STATES, PARTS, PRODUCT_GRADIENT, SHORT_ROWS};
+use crate::samples::{
+    COMPARISON, DECODE, GRAM_OF_STATES, LAYER, PARTS, PRODUCT_GRADIENT, QUANTISING, SHORT_ROWS,
+};
 
 /// What is wrong, and the change that makes it so.
 type Fault = (&'static str, fn(&mut raddle_tensor, &Device));
@@ -17,7 +19,12 @@ fn last_axis(tensor: &raddle_tensor) -> usize {
 
 const FAULTS: [Fault; 15] = [
     ("null data", |x, _| x.data = ptr::null_mut()),
-    ("misaligned data", |x, _| x.data = x.data.wrapping_byte_add(1)),
+    ("misaligned data", |x, _| {
+        // No address is wrong for a byte.
+        let is_byte = [RADDLE_DTYPE_INT8, RADDLE_DTYPE_UINT8].contains(&x.dtype);
+        x.dtype = if is_byte { RADDLE_DTYPE_INT16 } else { x.dtype };
+        x.data = x.data.wrapping_byte_add(1)
+    }),
     ("another type", |x, _| x.dtype = RADDLE_DTYPE_UINT16),
     ("no type", |x, _| x.dtype = 0),
     ("an unlisted type", |x, _| x.dtype += 0x10000),
@@ -144,6 +151,31 @@ fn each_fault_in_a_merger_output_is_refused() {
         &[
             ("out", &[ABSENT, REPEATED], |args| &mut args.out),
             ("lse", &[REPEATED], |args| &mut args.lse),
+        ],
+    );
+}
+
+#[test]
+fn each_fault_in_a_layers_matrix_is_refused() {
+    check_fields(
+        &*LAYER,
+        &[
+            ("x", &[ABSENT], |args| &mut args.x),
+            ("w", &[ABSENT], |args| &mut args.w),
+            ("out", &[ABSENT, REPEATED], |args| &mut args.out),
+        ],
+    );
+}
+
+#[test]
+fn each_fault_in_a_quantiser_tensor_is_refused() {
+    check_fields(
+        &*QUANTISING,
+        &[
+            ("input", &[ABSENT], |args| &mut args.input),
+            ("output", &[ABSENT, REPEATED], |args| &mut args.output),
+            ("scales", &[ABSENT, REPEATED], |args| &mut args.scales),
+            ("zeros", &[ABSENT, REPEATED], |args| &mut args.zeros),
         ],
     );
 }

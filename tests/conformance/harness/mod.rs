@@ -31,7 +31,9 @@ pub use self::faults::{FAULTS, Fault, Faults, NOT_FINITE};
 pub use self::job::{Job, Launch, Outcome, Problem, check, enqueue};
 pub use self::memory::{Buffer, FINITE_POISON, NAN_POISON};
 pub use self::packed::Packed;
-pub use self::plan::{Attend, Choice, Compare, Encode, Gram, Linear, Merge, Operation, Plan, Vjp};
+pub use self::plan::{
+    Attend, Chain, Choice, Compare, Encode, Gram, Linear, Merge, Operation, Plan, Quantise, Vjp,
+};
 pub use self::random::Random;
 pub use self::report::{Findings, Report};
 pub(crate) use self::suite::ensure;

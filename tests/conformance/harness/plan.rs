@@ -190,6 +190,47 @@ operation!(
     raddle_apply_linear,
     report
 );
+operation!(
+    Quantise(
+        "quantiser",
+        raddle_quantiser,
+        raddle_quantiser_desc,
+        raddle_quantiser_args,
+        raddle_quantiser_info
+    ),
+    [
+        raddle_quantiser_create,
+        raddle_quantiser_get_info,
+        raddle_quantiser_get_choice,
+        raddle_quantiser_run,
+        raddle_quantiser_destroy
+    ],
+    raddle_quantise,
+    report
+);
+operation!(
+    Chain("chain", raddle_chain, raddle_chain_desc, raddle_chain_args, raddle_chain_info),
+    [
+        create_chain,
+        raddle_chain_get_info,
+        raddle_chain_get_choice,
+        raddle_chain_run,
+        raddle_chain_destroy
+    ],
+    raddle_apply_chain,
+    report
+);
+
+/// On the default stream, so that it takes what every other `create` does.
+unsafe extern "C" fn create_chain(
+    context: *const raddle_context,
+    desc: *const raddle_chain_desc,
+    chain: *mut *mut raddle_chain,
+    error: Error,
+) -> raddle_status {
+    // SAFETY: the contract covers every pointer.
+    unsafe { raddle_chain_create(context, desc, std::ptr::null_mut(), chain, error) }
+}
 
 #[derive(Clone, PartialEq)]
 pub struct Choice {
@@ -284,6 +325,17 @@ impl Plan<Attend> {
             })
         };
         (0..count).map(|index| candidate(index).map(Choice::from)).collect()
+    }
+}
+
+impl Plan<Chain> {
+    /// Reads the layers on the device's stream.
+    pub fn on_stream(desc: *const raddle_chain_desc, device: &Device) -> Answer<Self> {
+        // SAFETY: the contract covers `desc`, and the context and the stream are live.
+        create(|chain, error| unsafe {
+            raddle_chain_create(device.context(), desc, device.stream, chain, error)
+        })
+        .map(Self)
     }
 }
 

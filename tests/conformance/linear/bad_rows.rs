@@ -50,8 +50,15 @@ fn a_zero_point_is_judged_by_its_value_and_not_its_bits() {
 
 #[test]
 fn an_output_scaling_that_is_unfit_blanks_its_channel() {
-    const UNFIT: &[(usize, f64)] =
-        &[(9, 0.0), (10, -0.0), (33, f64::NAN), (128, f64::INFINITY), (200, 1e-60), (270, -1e60)];
+    const UNFIT: &[(usize, f64)] = &[
+        (9, 0.0),
+        (10, -0.0),
+        (33, f64::NAN),
+        (128, f64::INFINITY),
+        (200, 1e-60),
+        (201, 1e-39),
+        (270, -1e60),
+    ];
     check_all(BYTES.into_iter().flat_map(|out| {
         let scales = Case { out_scale: Some(Form::vector(F64).but(UNFIT)), ..case().giving(out) };
         let zeros = Case { out_zero: Some(BAD_CHANNELS), ..case().giving(out) };

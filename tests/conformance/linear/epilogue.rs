@@ -115,12 +115,11 @@ fn an_exact_y_is_rounded_to_the_nearest_even_float() {
 
 #[test]
 fn bytes_saturate_however_far_out_of_range() {
-    let scales =
-        Form::vector(F32).of(&[1e-2, -1e-3, 1e-5, 1e-7, -1e-10, 1e-30, 1e-38, 1e-44, 3e38]);
+    let scales = Form::vector(F32).of(&[1e-2, -1e-3, 1e-5, 1e-7, -1e-10, 1e-30, 1.2e-38, 3e38]);
     let zeros = |out| if out == U8 { &[0.0, 255.0] } else { &[-128.0, 127.0] };
     check_all(BYTES.into_iter().flat_map(|out| {
         let case = Case { out_scale: Some(scales), ..Case::new(33, 48, 32).giving(out) };
-        let host = Case { out_scale: Some(Form::HOST.of(&[1e-40])), ..case };
+        let host = Case { out_scale: Some(Form::HOST.of(&[1.2e-38])), ..case };
         [case, host, Case { out_zero: Some(Form::vector(out).of(zeros(out))), ..case }]
     }));
 }

@@ -34,6 +34,16 @@ fn x_and_w_may_have_any_strides() {
     }));
 }
 
+/// A GPU may copy such rows to its workspace, if the plan has a bound on rows.
+#[test]
+fn dense_rows_of_any_length_are_taken() {
+    check_all([1, 15, 17, 100, 129, 1001, 4099].into_iter().enumerate().flat_map(|(turn, k)| {
+        let case = Case { x_layout: &[], w_layout: &[], ..Case::new([3, 140][turn % 2], 70, k) };
+        let zeros = case.of(PAIRS[turn % 4]).with_zeros();
+        [case, zeros, Case { packed: true, ..zeros }]
+    }));
+}
+
 #[test]
 fn weights_with_any_strides_can_be_packed() {
     check_all(INPUTS.into_iter().enumerate().map(|(turn, w_layout)| {

@@ -1,7 +1,6 @@
 //! All features combine: a seeded random mix of them.
 
-use super::layouts::INPUTS;
-use super::{ACTIVATIONS, Case, OUTPUTS, PAIRS, check_all};
+use super::{ACTIVATIONS, Case, INPUTS, OUTPUTS, PAIRS, check_all};
 use crate::harness::*;
 use crate::scaling::{FLOATS, Form, INTEGERS};
 

@@ -7,6 +7,7 @@ mod epilogue;
 mod forcing;
 mod layouts;
 mod mixed;
+mod ordering;
 mod problem;
 mod reference;
 mod sizes;
@@ -15,5 +16,6 @@ mod sweep;
 
 pub use self::builds::Build;
 pub use self::case::{ACTIVATIONS, Activation, Case, Fill, OUTPUTS, PAIRS};
+pub use self::layouts::INPUTS;
 pub use self::problem::Layer;
 use self::sweep::{check_all, check_on, some_builds};

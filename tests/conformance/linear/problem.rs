@@ -53,6 +53,14 @@ impl Layer {
         Self { case, x, w, bias, x_scaling, w_scaling, out_scaling: Scaling { scale, zero }, sums }
     }
 
+    /// The same layer, scales and all, for another input.
+    pub fn refed(self, x: &[f64]) -> Self {
+        let Case { m, k, .. } = self.case;
+        let x = Array::new(self.case.x, &[m, k], self.case.x_layout, x);
+        let zeros = [&self.x_scaling.zero, &self.w_scaling.zero];
+        Self { sums: reference::sums([&x, &self.w], zeros, k as usize), x, ..self }
+    }
+
     pub fn findings(&self) -> Findings {
         if self.sums.is_empty() {
             return Findings::default();
@@ -68,10 +76,7 @@ impl Layer {
     /// Names the first wrong element, and the box that holds them all.
     pub fn judge_output(&self, output: &[u8]) -> Verdict {
         let (found, n) = (self.case.out.decode(output), self.case.n as usize);
-        let is_wrong = |&place: &usize| {
-            let [least, most] = self.allowed(place / n, place % n);
-            !((least..=most).contains(&found[place]) || (least.is_nan() && found[place].is_nan()))
-        };
+        let is_wrong = |&place: &usize| !self.allows(place / n, place % n, found[place]);
         let wrong: Vec<usize> = (0..found.len()).filter(is_wrong).collect();
         let (Some(&first), Some(last)) = (wrong.first(), wrong.last()) else { return Ok(()) };
         let (row, channel, channels) = (first / n, first % n, wrong.iter().map(|place| place % n));

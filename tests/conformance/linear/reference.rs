@@ -56,12 +56,22 @@ impl Layer {
             && self.out_scaling.scale.can_divide(channel))
     }
 
+    /// What a bad row or channel holds.
+    pub fn blank(&self) -> f64 {
+        if self.case.out.integer_range().is_some() { 0.0 } else { f64::NAN }
+    }
+
+    pub fn allows(&self, row: usize, channel: usize, value: f64) -> bool {
+        let [least, most] = self.allowed(row, channel);
+        (least..=most).contains(&value) || (least.is_nan() && value.is_nan())
+    }
+
     /// The least and the greatest value that an element may have: the two ends of y's tolerance,
     /// each rounded as the output is. Both are NaN if it must be.
     pub fn allowed(&self, row: usize, channel: usize) -> [f64; 2] {
         let (case, sum) = (&self.case, self.sums[row * self.case.n as usize + channel] as f64);
         if self.is_bad_row(row) || self.is_bad_channel(channel) {
-            return [if case.out.integer_range().is_some() { 0.0 } else { f64::NAN }; 2];
+            return [self.blank(); 2];
         }
         if case.out == Type::I32 {
             return [sum; 2];

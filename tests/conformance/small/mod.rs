@@ -1,6 +1,8 @@
 //! A few tiny launches that together reach every GPU kernel and path, for compute-sanitizer. Each
 //! buffer is an allocation of exactly its size, so that the first byte out of bounds is seen.
 
+mod int8;
+
 use raddle::capi::*;
 
 use crate::amplitude;
