@@ -72,6 +72,16 @@ fn the_examples_take_the_gpu_and_neither_misuse_the_driver_nor_leak() {
 }
 
 #[test]
+fn the_serving_example_meets_full_lanes_and_finishes_every_request() {
+    with_cuda(|| {
+        let mut command = support::program(&support::build("examples_c/serve.c"), Some(&MOCK));
+        let files = ["digits.csv", "mlp.f32"].map(|file| format!("examples_c/data/{file}"));
+        let output = support::run(command.args(files.map(|file| support::source(&file)))).success();
+        assert!(output.contains("requests: 360 finished, 344 put off"), "{output}");
+    });
+}
+
+#[test]
 fn the_tuning_example_reopens_its_choice_on_the_gpu() {
     with_cuda(|| {
         let mut command = support::program(&support::build("examples_c/tune.c"), Some(&MOCK));
@@ -178,6 +188,23 @@ scenarios!(
         a_timing_holds_one_runs_launches_and_follows_a_fill_larger_than_l2,
         timing_is_refused_under_capture_or_on_a_foreign_stream_and_storing_is_not,
         a_stored_choice_opens_on_a_like_card_and_on_no_other_kind,
+    ]
+);
+
+scenarios!(
+    lanes,
+    "tests/embedding/scenarios",
+    on_mock,
+    [
+        only_a_wait_blocks_and_no_call_allocates_on_the_device_or_the_heap,
+        full_lanes_say_so_and_lose_no_accepted_request,
+        a_request_takes_the_least_loaded_lane_which_is_a_non_blocking_stream_of_the_context,
+        events_join_a_request_to_its_producer_and_its_consumer,
+        a_latency_holds_its_own_requests_launches,
+        threads_that_are_slow_to_wake_hold_up_no_call_and_wait_for_no_later_request,
+        a_submit_that_fails_at_any_call_takes_no_place_and_leaves_no_work_behind,
+        streams_and_memory_that_a_request_cannot_use_are_refused_and_take_no_place,
+        lanes_outlive_their_chain_and_context_and_finish_their_requests_as_they_end,
     ]
 );
 

@@ -28,9 +28,18 @@ pub static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build_mock("mock", &[]));
 
 /// The scenarios that drive the mock.
 pub static ON_MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
-    let scenarios =
-        ["availability", "captures", "cards", "contexts", "failures", "misuse", "runs", "tuning"];
-    let mut compiler = with_cuda_header(host(&["cpu", "jobs", "rig"], &scenarios));
+    let scenarios = [
+        "availability",
+        "captures",
+        "cards",
+        "contexts",
+        "failures",
+        "lanes",
+        "misuse",
+        "runs",
+        "tuning",
+    ];
+    let mut compiler = with_cuda_header(host(&["cpu", "heap", "jobs", "rig"], &scenarios));
     support::link(compiler.arg(MOCK.join("libcuda.so.1")), "on_mock")
 });
 

@@ -4,28 +4,38 @@
 
 static const raddle_dtype F16 = RADDLE_DTYPE_FLOAT16, F32 = RADDLE_DTYPE_FLOAT32;
 static const raddle_dtype F64 = RADDLE_DTYPE_FLOAT64, C64 = RADDLE_DTYPE_COMPLEX64;
+static const raddle_dtype I8 = RADDLE_DTYPE_INT8;
 
 // Expands `STEP(member, one_call)` for the job's own operation.
-#define DISPATCH(job, STEP)            \
-  switch ((job)->operation) {          \
-    case ENCODE: {                     \
-      STEP(encoder, raddle_encode);    \
-    } break;                           \
-    case DIFFERENTIATE: {              \
-      STEP(vjp, raddle_encode_vjp);    \
-    } break;                           \
-    case COMPARE: {                    \
-      STEP(comparer, raddle_compare);  \
-    } break;                           \
-    case GRAM: {                       \
-      STEP(gram, raddle_compute_gram); \
-    } break;                           \
-    case ATTEND: {                     \
-      STEP(attention, raddle_attend);  \
-    } break;                           \
-    case MERGE: {                      \
-      STEP(merger, raddle_merge);      \
-    } break;                           \
+#define DISPATCH(job, STEP)              \
+  switch ((job)->operation) {            \
+    case ENCODE: {                       \
+      STEP(encoder, raddle_encode);      \
+    } break;                             \
+    case DIFFERENTIATE: {                \
+      STEP(vjp, raddle_encode_vjp);      \
+    } break;                             \
+    case COMPARE: {                      \
+      STEP(comparer, raddle_compare);    \
+    } break;                             \
+    case GRAM: {                         \
+      STEP(gram, raddle_compute_gram);   \
+    } break;                             \
+    case ATTEND: {                       \
+      STEP(attention, raddle_attend);    \
+    } break;                             \
+    case MERGE: {                        \
+      STEP(merger, raddle_merge);        \
+    } break;                             \
+    case QUANTISE: {                     \
+      STEP(quantiser, raddle_quantise);  \
+    } break;                             \
+    case LINEAR: {                       \
+      STEP(linear, raddle_apply_linear); \
+    } break;                             \
+    case CHAIN: {                        \
+      STEP(chain, apply_chain);          \
+    } break;                             \
   }
 
 #define SHAPE(...) \
@@ -188,6 +198,76 @@ static void describe_merge(Job *job, Rig *rig, int64_t parts) {
   GIVE(lse, F32, 1, HEADS, 1);
 }
 
+static void describe_quantising(Job *job, Rig *rig) {
+  enum { ROWS = 100, WIDTH = 512 };
+  raddle_quantiser_args *args = &job->quantiser.args;
+  job->operation = QUANTISE;
+  job->quantiser.desc =
+      (raddle_quantiser_desc){.struct_size = sizeof job->quantiser.desc, .input_dtype = F16};
+  *args = (raddle_quantiser_args){.struct_size = sizeof *args, .report = rig->report};
+  job->report = &args->report;
+  GIVE(input, F16, ROWS, WIDTH);
+  GIVE(output, I8, ROWS, WIDTH);
+  GIVE(scales, F32, ROWS);
+}
+
+static void describe_layer(Job *job, Rig *rig, int64_t rows, int64_t k, int64_t n) {
+  raddle_linear_args *args = &job->linear.args;
+  job->operation = LINEAR;
+  job->linear.desc = (raddle_linear_desc){
+      .struct_size = sizeof job->linear.desc,
+      .features = RADDLE_LINEAR_X_ZERO | RADDLE_LINEAR_W_ZERO,
+      .x_dtype = I8,
+      .w_dtype = I8,
+      .out_dtype = F16,
+      .in_features = k,
+      .out_features = n,
+      .max_rows = rows,
+  };
+  *args = (raddle_linear_args){
+      .struct_size = sizeof *args, .x_scaling.zero = 1, .w_scaling.zero = 2, .report = rig->report};
+  job->report = &args->report;
+  GIVE(x, I8, rows, k);
+  GIVE(out, F16, rows, n);
+  GIVE(bias, F32, n);
+  args->w_scaling.scales = new_tensor(rig, F32, SHAPE(n));
+  list_tensor(job, "w_scale", &args->w_scaling.scales);
+  GIVE(w, I8, n, k);
+}
+
+static void describe_packed_layer(Job *job, Rig *rig, int64_t rows, int64_t k, int64_t n) {
+  raddle_linear_args *args = &job->linear.args;
+  describe_layer(job, rig, rows, k, n);
+  CALL(raddle_packed_create, rig->context, &args->w, rig->stream, &rig->packed);
+  args->w = (raddle_tensor){0}, args->packed = rig->packed;
+  job->tensor_count--;  // `w` was listed last.
+}
+
+static void describe_chain(Job *job, Rig *rig) {
+  enum { ROWS = 8, WIDTH = 256 };
+  raddle_chain_args *args = &job->chain.args;
+  job->operation = CHAIN;
+  for (int number = 0; number < LAYERS; number++) {
+    job->layers[number] = (raddle_layer){
+        .struct_size = sizeof *job->layers,
+        .out_dtype = I8,
+        .activation = RADDLE_ACTIVATION_RELU,
+        .w = new_tensor(rig, I8, SHAPE(WIDTH, WIDTH)),
+    };
+    job->layer_list[number] = &job->layers[number];
+  }
+  job->layers[0].bias = new_tensor(rig, F32, SHAPE(WIDTH));
+  job->chain.desc = (raddle_chain_desc){.struct_size = sizeof job->chain.desc,
+                                        .max_rows = ROWS,
+                                        .layer_count = LAYERS,
+                                        .layers = job->layer_list};
+  job->chain.stream = rig->stream;
+  *args = (raddle_chain_args){.struct_size = sizeof *args, .report = rig->report};
+  job->report = &args->report;
+  GIVE(x, F32, ROWS, WIDTH);
+  GIVE(out, I8, ROWS, WIDTH);
+}
+
 void describe_jobs(Rig *rig) {
   Job *job = rig->jobs;
   describe_amplitude(job++, rig, 100, 6);
@@ -210,8 +290,17 @@ void describe_jobs(Rig *rig) {
   describe_attention(job++, rig, RADDLE_DTYPE_BFLOAT16, 256, 2048, 64);
   describe_merge(job++, rig, 2);
   describe_merge(job++, rig, MOST_PARTS);
+  describe_quantising(job++, rig);
+  describe_layer(job++, rig, 3, 37, 5);
+  describe_layer(job++, rig, 2048, 1024, 2048);
+  describe_packed_layer(job++, rig, 4, 4096, 1024);
+  describe_chain(job++, rig);
   CHECK(job == rig->jobs + JOBS);
 }
+
+// A chain's `create` also takes a stream.
+#define raddle_chain_create(context, desc, plan, error) \
+  raddle_chain_create(context, desc, job->chain.stream, plan, error)
 
 raddle_status job_plan(Job *job, const raddle_context *context, raddle_error *error) {
 #define PLAN(op, one_call) return raddle_##op##_create(context, &job->op.desc, &job->op.plan, error)
@@ -238,6 +327,18 @@ raddle_status job_run(const Job *job, void *stream, raddle_error *error) {
   abort();
 }
 
+// A one-call chain ends its packed layers as `destroy` does, which tells no one of a failure. So
+// the calls that only prepare for a release count as releases here. Plans and runs get no such
+// leave.
+static raddle_status apply_chain(const raddle_context *context, const raddle_chain_desc *desc,
+                                 const raddle_chain_args *args, void *stream, raddle_error *error) {
+  const raddle_status status = raddle_apply_chain(context, desc, args, stream, error);
+  const char *victim = mock_fault.victim;
+  if (victim && (strstr(victim, "cuCtxPushCurrent") || strstr(victim, "CaptureMode")))
+    mock_fault.victim_releases = true;
+  return status;
+}
+
 raddle_status job_one_call(const Job *job, const raddle_context *context, void *stream,
                            raddle_error *error) {
 #define ONE_CALL(op, one_call)      \
@@ -247,6 +348,7 @@ raddle_status job_one_call(const Job *job, const raddle_context *context, void *
   Job bare = *job;
   bare.encoder.args.report = bare.attention.args.report = NULL;
   bare.vjp.args.report = bare.comparer.args.report = NULL;
+  bare.quantiser.args.report = bare.linear.args.report = bare.chain.args.report = NULL;
   DISPATCH(job, ONE_CALL)
   abort();
 }

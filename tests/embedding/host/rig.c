@@ -59,6 +59,7 @@ void rig_close(Rig *rig) {
   RELEASE(raddle_memory_free, rig->context, rig->arena);
   RELEASE(raddle_stream_destroy, rig->context, rig->stream);
   DESTROY(raddle_context_destroy, rig->context);
+  DESTROY(raddle_packed_destroy, rig->packed);
   EACH_JOB(job, rig) job_destroy(job);
   free(rig);
 }
@@ -78,6 +79,20 @@ raddle_graph *rig_capture(Rig *rig) {
     }
   } while (!ATTEMPT(raddle_graph_end, rig->context, rig->stream, &graph));
   return graph;
+}
+
+raddle_lanes *rig_lanes(const Rig *rig, uint32_t lane_count, uint32_t depth,
+                        raddle_chain_args *args) {
+  const Job *job = rig->jobs;
+  while (job->operation != CHAIN) job++;
+  const raddle_lanes_desc desc = {
+      .struct_size = sizeof desc, .lane_count = lane_count, .depth = depth};
+  raddle_lanes *lanes;
+  mock_expect_any_stream();
+  CALL(raddle_lanes_create, job->chain.plan, &desc, &lanes);
+  *args = job->chain.args;
+  args->workspace = NULL, args->workspace_bytes = 0;
+  return lanes;
 }
 
 // The query, with its answer that there are no devices turned into a status.
@@ -121,12 +136,34 @@ static void visit_timing(const Rig *rig) {
   CHECK(microseconds >= mock_machine.launch_microseconds);
 }
 
+static void visit_lanes(const Rig *rig) {
+  raddle_chain_args args;
+  raddle_lanes *lanes = rig_lanes(rig, 2, 1, &args);
+  raddle_lanes_stats stats = {.struct_size = sizeof stats};
+  raddle_ticket first, second;
+  uint32_t finished;
+  CALL(raddle_lanes_submit, lanes, &args, &first);
+  CALL(raddle_lanes_submit_after, lanes, &args, rig->stream, &second);
+  CALL(raddle_lanes_stream_wait, lanes, second, rig->stream);
+  CALL(raddle_lanes_wait, lanes, first);
+  CALL(raddle_lanes_poll, lanes, second, &finished);
+  CALL(raddle_lanes_submit, lanes, &args, &first);
+  mock_finish_work();
+  CALL(raddle_lanes_submit, lanes, &args, &second);
+  CALL(raddle_lanes_get_stats, lanes, &stats);
+  CHECK(stats.submitted == 4 && stats.finished >= 3 && stats.refused == 0);
+  CALL(raddle_lanes_reset_stats, lanes);
+  DESTROY(raddle_lanes_destroy, lanes);
+  mock_expect_stream(rig->stream);
+}
+
 void tour(const raddle_context_desc *desc) {
   Rig *rig = rig_open(desc);
   visit_queries(rig, desc->device);
   rig_run(rig);
   EACH_JOB(job, rig) CALL(job_one_call, job, rig->context, rig->stream);
   visit_timing(rig);
+  visit_lanes(rig);
   raddle_graph *graph = rig_capture(rig);
   CALL(raddle_graph_launch, graph, rig->stream);
   visit_memory_and_reports(rig);

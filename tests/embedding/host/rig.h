@@ -58,9 +58,19 @@ bool judge(Before before, const char *call, raddle_status status, const raddle_e
     CHECK(mock_counts.blocking_calls == counts.blocking_calls);                            \
   } while (0)
 
-typedef enum { ENCODE, DIFFERENTIATE, COMPARE, GRAM, ATTEND, MERGE } Operation;
+typedef enum {
+  ENCODE,
+  DIFFERENTIATE,
+  COMPARE,
+  GRAM,
+  ATTEND,
+  MERGE,
+  QUANTISE,
+  LINEAR,
+  CHAIN
+} Operation;
 
-enum { MOST_PARTS = 40, MOST_TENSORS = 8, JOBS = 20 };
+enum { MOST_PARTS = 40, MOST_TENSORS = 8, LAYERS = 2, JOBS = 25 };
 
 // One operation with its description, plan and arguments. It points into itself, so never moves.
 typedef struct {
@@ -95,7 +105,25 @@ typedef struct {
     raddle_merger_args args;
     raddle_merger *plan;
   } merger;
+  struct {
+    raddle_quantiser_desc desc;
+    raddle_quantiser_args args;
+    raddle_quantiser *plan;
+  } quantiser;
+  struct {
+    raddle_linear_desc desc;
+    raddle_linear_args args;
+    raddle_linear *plan;
+  } linear;
+  struct {
+    raddle_chain_desc desc;
+    raddle_chain_args args;
+    raddle_chain *plan;
+    void *stream;  // Where its layers are read.
+  } chain;
   raddle_tensor outs[MOST_PARTS], lses[MOST_PARTS];
+  raddle_layer layers[LAYERS];
+  const raddle_layer *layer_list[LAYERS];
 
   // The arguments' fields, whichever the operation. A merge and a Gram matrix have no report.
   struct {
@@ -114,6 +142,7 @@ typedef struct {
   char *arena;
   size_t used;
   raddle_report *report;
+  raddle_packed *packed;
   Job jobs[JOBS];
 } Rig;
 
@@ -131,6 +160,9 @@ void rig_close(Rig *rig);
 void rig_run(Rig *rig);
 // Captures `rig_run`.
 raddle_graph *rig_capture(Rig *rig);
+// Makes lanes for the rig's chain, and gives a request for them. Work may then go to any stream.
+raddle_lanes *rig_lanes(const Rig *rig, uint32_t lane_count, uint32_t depth,
+                        raddle_chain_args *args);
 // Makes every call of the library that reaches the driver, and ends all that it made.
 void tour(const raddle_context_desc *desc);
 
@@ -148,6 +180,9 @@ raddle_status job_one_call(const Job *job, const raddle_context *context, void *
                            raddle_error *error);
 // Gives the job the workspace that its plan asks for, and never none.
 void job_equip(Job *job, Rig *rig);
+
+// How often this thread has asked the C library for memory.
+long heap_allocations(void);
 
 // Runs `body` in a child process and returns its wait status.
 int in_child(void (*body)(const void *), const void *argument);

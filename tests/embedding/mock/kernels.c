@@ -141,13 +141,16 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   ENTER(IN_CONTEXT);
   require_hopper();
-  REQUIRE(type == CU_TENSOR_MAP_DATA_TYPE_UINT16 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
+  const unsigned element_bytes = type == CU_TENSOR_MAP_DATA_TYPE_UINT8 ? 1 : 2;
+  REQUIRE((element_bytes == 1 || type == CU_TENSOR_MAP_DATA_TYPE_UINT16) &&
+              interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
               swizzle == CU_TENSOR_MAP_SWIZZLE_128B && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE &&
               promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
           "the mock does not know this kind of map");
   REQUIRE((uintptr_t)map % 64 == 0, "the map is not aligned");
   REQUIRE(address && (uintptr_t)address % 16 == 0, "the tensor is not aligned");
-  REQUIRE(rank - 1 < 5 && tile[0] * 2 <= 128, "the rank or the tile's width is invalid");
+  REQUIRE(rank - 1 < 5 && tile[0] * element_bytes <= 128 && tile[0] * element_bytes % 16 == 0,
+          "the rank or the tile's width is invalid");
   for (unsigned axis = 0; axis < rank; axis++) {
     REQUIRE(sizes[axis] - 1 < 1ull << 32 && tile[axis] - 1 < 256 && steps[axis] - 1 < 8,
             "a size is invalid");

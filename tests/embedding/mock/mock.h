@@ -75,6 +75,9 @@ void mock_expect_any_stream(void);
 
 bool mock_is_capturing(CUstream stream);
 
+// Whether the stream synchronises with the default one.
+bool mock_is_blocking(CUstream stream);
+
 // The device does its work only when the host waits for it, or when this is called.
 void mock_finish_work(void);
 

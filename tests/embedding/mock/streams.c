@@ -63,6 +63,13 @@ bool mock_is_capturing(CUstream stream) {
   return capturing;
 }
 
+bool mock_is_blocking(CUstream stream) {
+  lock();
+  const bool blocking = find(stream, STREAM)->stream.blocking;
+  unlock(NULL);
+  return blocking;
+}
+
 // Any exchange but one that relaxes the thread puts an earlier mode back, so it is a release.
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
   const CUstreamCaptureMode earlier = thread.mode;

@@ -46,27 +46,35 @@ SCENARIO(every_call_can_be_made_during_another_threads_capture) {
 typedef struct {
   Rig *rig;
   raddle_graph *graph;
+  raddle_lanes *lanes;
 } Garbage;
 
 static void *collect(void *argument) {
   const Garbage *garbage = argument;
   rig_close(garbage->rig);
   DESTROY(raddle_graph_destroy, garbage->graph);
+  DESTROY(raddle_lanes_destroy, garbage->lanes);
   return NULL;
 }
 
 SCENARIO(a_collector_thread_can_destroy_everything_during_a_capture) {
   Rig *rig = rig_open(CUDA(.device = 1));
-  during_another_threads_capture(collect, &(Garbage){rig, rig_capture(rig)});
+  Garbage garbage = {.rig = rig, .graph = rig_capture(rig)};
+  raddle_chain_args args;
+  garbage.lanes = rig_lanes(rig, 2, 1, &args);
+  CALL(raddle_lanes_submit, garbage.lanes, &args, &(raddle_ticket){0});
+  during_another_threads_capture(collect, &garbage);
   CHECK(mock_counts.live == 0 && mock_counts.retains[1] == 0);
 }
 
 SCENARIO(plans_can_be_made_run_and_destroyed_within_the_hosts_capture) {
   CUstream stream = begin_host_capture();
   Rig *rig = rig_open(CUDA());
+  const long packing = mock_counts.launches;
   mock_expect_stream(stream);
   EACH_JOB(job, rig) CALL(job_run, job, stream);
-  CHECK(mock_counts.launches >= JOBS && mock_counts.captured_launches == mock_counts.launches);
+  CHECK(mock_counts.captured_launches >= JOBS);
+  CHECK(mock_counts.captured_launches == mock_counts.launches - packing);
   rig_close(rig);
   end_host_capture(stream);
 }

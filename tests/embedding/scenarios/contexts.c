@@ -103,7 +103,7 @@ static int try_every_order(Rig *rig, Operation first, int order[HANDLES], int pl
 
 SCENARIO(handles_are_destroyed_in_any_order_and_the_last_releases_the_device) {
   Rig *rig = rig_open(CUDA());
-  for (Operation first = 0; first <= MERGE; first += PLANS) {
+  for (Operation first = 0; first <= CHAIN; first += PLANS) {
     CHECK(try_every_order(rig, first, (int[HANDLES]){0}, 0, 0) == 120);
   }
   rig_close(rig);

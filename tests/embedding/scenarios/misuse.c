@@ -9,6 +9,7 @@ static CUstream stream;
 static CUdeviceptr memory;
 static CUfunction function;
 static CUlibrary library;
+static CUevent event;
 static CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                     .value.clusterDim = {2, 1, 1}};
 static CUlaunchConfig config = {.gridDimX = 32,
@@ -42,6 +43,11 @@ static void set_up(void) {
 }
 
 static void switch_device(void) { CU(cuCtxPushCurrent(mock_create_context(1))); }
+
+static void record(void) {
+  CU(cuEventCreate(&event, CU_EVENT_DEFAULT));
+  CU(cuEventRecord(event, stream));
+}
 
 static void capture(void) { CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)); }
 
@@ -79,6 +85,8 @@ SCENARIO(the_mock_notices_what_would_spoil_a_capture) {
   NOTICED("not relaxed", capture(), cuMemFree(memory));
   NOTICED("not relaxed", capture(), cuStreamSynchronize(NULL));
   NOTICED("not relaxed", capture(), load(fatbins));
+  NOTICED("not relaxed", record(), capture(), cuEventQuery(event));
+  NOTICED("outside it", record(), capture(), cuStreamWaitEvent(stream, event, 0));
 }
 
 SCENARIO(the_mock_notices_an_invalid_launch_or_image) {

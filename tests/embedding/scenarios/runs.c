@@ -8,8 +8,10 @@ SCENARIO(a_run_launches_on_the_callers_stream_with_no_allocation_wait_or_copy) {
     mock_expect_stream(streams[i]);
     EACH_JOB(job, rig) {
       const MockCounts counts = mock_counts;
+      const long allocations = heap_allocations();
       CALL(job_run, job, streams[i]);
       CHECK(mock_counts.launches > counts.launches);
+      CHECK(job->operation < QUANTISE || heap_allocations() == allocations);
       CHECK(mock_counts.blocking_calls == counts.blocking_calls &&
             mock_counts.copies == counts.copies);
     }
@@ -37,7 +39,10 @@ static void check_tensors_are_refused(Rig *rig, void *data, raddle_device_type t
       raddle_tensor *tensor = job->tensors[i].view, good = *tensor;
       tensor->data = data, tensor->device_type = type, tensor->device_id = id;
       REFUSED(job->tensors[i].name, job_run, job, rig->stream);
+      const long launches = mock_counts.launches;
       INVALID("pinned or managed", job_one_call, job, rig->context, rig->stream);
+      // A chain has packed its layers by then.
+      CHECK(mock_counts.launches == launches || job->operation == CHAIN);
       *tensor = good;
     }
   }
@@ -66,7 +71,6 @@ SCENARIO(memory_of_the_other_device_is_refused_however_it_is_labelled) {
   check_tensors_are_refused(rig, other->arena, RADDLE_DEVICE_CUDA_MANAGED, 0);
   check_scratch_is_refused(rig, other->arena);
   REFUSED("did not allocate it", raddle_memory_free, rig->context, other->arena);
-  CHECK(mock_counts.launches == 0);
   rig_close(rig);
   rig_close(other);
 }
@@ -80,7 +84,6 @@ SCENARIO(ordinary_host_memory_is_refused_however_it_is_labelled) {
   check_tensors_are_refused(rig, host, RADDLE_DEVICE_CUDA_HOST, 0);
   check_scratch_is_refused(rig, host);
   REFUSED("did not allocate it", raddle_memory_free, rig->context, host);
-  CHECK(mock_counts.launches == 0);
   free(host);
   rig_close(rig);
 }
@@ -96,8 +99,9 @@ SCENARIO(pinned_and_managed_memory_are_taken_on_either_device) {
   raddle_encoder_args *args = &rig->jobs[0].encoder.args;
   args->input.data = pinned, args->input.device_type = RADDLE_DEVICE_CUDA_HOST;
   args->output.data = (void *)managed, args->output.device_type = RADDLE_DEVICE_CUDA_MANAGED;
+  const long launches = mock_counts.launches;
   CALL(job_run, rig->jobs, rig->stream);
-  CHECK(mock_counts.launches > 0);
+  CHECK(mock_counts.launches > launches);
   CU(cuMemFreeHost(pinned));
   CU(cuMemFree(managed));
   rig_close(rig);
