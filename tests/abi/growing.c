@@ -159,6 +159,76 @@ static void probe_merger(const raddle_context *context) {
   PROBE_OPERATION(merger, merger_desc, raddle_merge);
 }
 
+// A new int8 matrix of one element.
+static raddle_tensor byte(const raddle_context *context) {
+  raddle_tensor tensor = one(context, 2);
+  tensor.dtype = RADDLE_DTYPE_INT8;
+  return tensor;
+}
+
+static void probe_quantiser(const raddle_context *context) {
+  SIZED(quantiser_desc, .input_dtype = RADDLE_DTYPE_FLOAT32);
+  SIZED(quantiser_args, .input = one(context, 2), .output = byte(context),
+        .scales = one(context, 1));
+  PROBE_OPERATION(quantiser, quantiser_desc, raddle_quantise);
+}
+
+static void probe_linear(const raddle_context *context) {
+  SIZED(linear_desc, .x_dtype = RADDLE_DTYPE_INT8, .w_dtype = RADDLE_DTYPE_INT8, .in_features = 1,
+        .out_features = 1);
+  SIZED(linear_args, .x = byte(context), .w = byte(context), .out = one(context, 2));
+  PROBE_OPERATION(linear, linear_desc, raddle_apply_linear);
+}
+
+static void probe_lanes(const raddle_chain *chain, raddle_chain_args chain_args) {
+  raddle_lanes *lanes, *another = NULL;
+  raddle_ticket ticket;
+  SIZED(lanes_desc);
+  SIZED(lanes_info);
+  SIZED(lanes_stats);
+  OK(raddle_lanes_create, chain, &lanes_desc, &lanes);
+  PROBE(lanes_desc, raddle_lanes_create, chain, it, &another)
+  PROBE(lanes_info, raddle_lanes_get_info, lanes, it)
+  PROBE(lanes_stats, raddle_lanes_get_stats, lanes, it)
+  PROBE(chain_args, raddle_lanes_submit, lanes, it, &ticket)
+  PROBE(chain_args, raddle_lanes_submit_after, lanes, it, NULL, &ticket)
+  raddle_lanes_destroy(another);
+  raddle_lanes_destroy(lanes);
+}
+
+// The description of a chain of one layer. It lasts until the next call.
+static const raddle_chain_desc *chain_of(const raddle_layer *layer) {
+  static const raddle_layer *layers[1];
+  static SIZED(chain_desc, .max_rows = 1, .layer_count = 1, .layers = layers);
+  layers[0] = layer;
+  return &chain_desc;
+}
+
+static void probe_chain(const raddle_context *context) {
+  static _Alignas(256) unsigned char arena[1024];
+  raddle_chain *chain, *another = NULL;
+  SIZED(layer, .w = byte(context));
+  SIZED(chain_args, .x = byte(context), .out = one(context, 2));
+  SIZED(chain_info);
+  SIZED(choice);
+  const raddle_chain_desc chain_desc = *chain_of(&layer);
+  OK(raddle_chain_create, context, &chain_desc, NULL, &chain);
+  probe_lanes(chain, chain_args);
+  chain_args.workspace = arena;
+  chain_args.workspace_bytes = sizeof arena;
+  PROBE(chain_desc, raddle_chain_create, context, it, NULL, &another)
+  PROBE(chain_desc, raddle_apply_chain, context, it, &chain_args, NULL)
+  PROBE(chain_info, raddle_chain_get_info, chain, it)
+  PROBE(chain_args, raddle_chain_get_choice, chain, it, &choice)
+  PROBE(chain_args, raddle_chain_run, chain, it, NULL)
+  PROBE(chain_args, raddle_apply_chain, context, &chain_desc, it, NULL)
+  PROBE(choice, raddle_chain_get_choice, chain, &chain_args, it)
+  PROBE(layer, raddle_chain_create, context, chain_of(it), NULL, &another)
+  PROBE(layer, raddle_apply_chain, context, chain_of(it), &chain_args, NULL)
+  raddle_chain_destroy(another);
+  raddle_chain_destroy(chain);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 4);
   wanted = argv[1];
@@ -176,5 +246,8 @@ int main(int argc, char **argv) {
   probe_gram(context);
   probe_attention(context);
   probe_merger(context);
+  probe_quantiser(context);
+  probe_linear(context);
+  probe_chain(context);
   raddle_context_destroy(context);
 }

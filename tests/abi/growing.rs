@@ -38,10 +38,18 @@ fn growing_structs() -> Vec<Growing> {
         let found = all.functions.iter().filter(move |function| function.parameters.contains(&ty));
         found.map(|function| function.name.clone())
     };
+    // A struct in a list is taken by the functions that take the list's holder.
+    let readers = |name: &String| {
+        let list = format!("const {name} * const *");
+        let holders =
+            all.structs.iter().filter(|item| item.fields.iter().any(|field| field.ty == list));
+        let names = holders.map(|holder| &holder.name).chain([name]);
+        names.flat_map(|name| takers(format!("const {name} *"))).collect::<Vec<_>>()
+    };
     let describe = |name: &String| {
         let mut fillers = takers(format!("{name} *")).peekable();
         let output = fillers.peek().is_some();
-        let mut takers: Vec<_> = fillers.chain(takers(format!("const {name} *"))).collect();
+        let mut takers: Vec<_> = fillers.chain(readers(name)).collect();
         takers.sort();
         Growing { name: name.clone(), output, takers, sizes: snapshot::sizes(name) }
     };
