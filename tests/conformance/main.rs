@@ -20,6 +20,7 @@ mod comparer;
 mod gram;
 #[allow(unsafe_code)]
 mod harness;
+mod lanes;
 mod linear;
 mod merger;
 mod methods;

@@ -13,6 +13,7 @@ mod device;
 mod dtype;
 mod faults;
 mod job;
+mod lanes;
 mod memory;
 mod packed;
 mod plan;
@@ -29,6 +30,7 @@ pub use self::device::Device;
 pub use self::dtype::Type;
 pub use self::faults::{FAULTS, Fault, Faults, NOT_FINITE};
 pub use self::job::{Job, Launch, Outcome, Problem, check, enqueue};
+pub use self::lanes::{Lanes, Request};
 pub use self::memory::{Buffer, FINITE_POISON, NAN_POISON};
 pub use self::packed::Packed;
 pub use self::plan::{

@@ -287,6 +287,10 @@ impl<Op: Operation> Plan<Op> {
         Self(std::ptr::null_mut())
     }
 
+    pub(super) fn raw(&self) -> *const Op::Handle {
+        self.0
+    }
+
     pub fn fill_info(&self, info: *mut Op::Info) -> Answer {
         // SAFETY: the contract covers `info`, and the handle is null or live.
         call(|error| unsafe { (Op::EXPORTS.get_info)(self.0, info, error) })
