@@ -202,6 +202,7 @@ scenarios!(
         events_join_a_request_to_its_producer_and_its_consumer,
         a_latency_holds_its_own_requests_launches,
         threads_that_are_slow_to_wake_hold_up_no_call_and_wait_for_no_later_request,
+        a_lane_whose_spare_events_are_all_waited_on_is_full_until_a_waiter_wakes,
         a_submit_that_fails_at_any_call_takes_no_place_and_leaves_no_work_behind,
         streams_and_memory_that_a_request_cannot_use_are_refused_and_take_no_place,
         lanes_outlive_their_chain_and_context_and_finish_their_requests_as_they_end,

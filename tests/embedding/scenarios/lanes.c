@@ -182,15 +182,21 @@ static void *wait_for_ticket(void *argument) {
   return NULL;
 }
 
+// Returns once the new thread has stalled in the driver.
+static void start_waiter(Waiter *waiter, const Server *server, raddle_ticket ticket) {
+  const int others = mock_stalled_waits();
+  *waiter = (Waiter){.server = server, .ticket = ticket};
+  CHECK(pthread_create(&waiter->thread, NULL, wait_for_ticket, waiter) == 0);
+  while (mock_stalled_waits() == others) sched_yield();
+}
+
 // The mock ends the process if an event is recorded again under a thread that waits for it.
 SCENARIO(threads_that_are_slow_to_wake_hold_up_no_call_and_wait_for_no_later_request) {
   const Server server = open_server(1, 1);
   Waiter waiters[3];
   mock_stall_waits(true);
-  for (int i = 0; i < (int)COUNT(waiters); i++) {
-    waiters[i] = (Waiter){.server = &server, .ticket = submit(&server)};
-    CHECK(pthread_create(&waiters[i].thread, NULL, wait_for_ticket, &waiters[i]) == 0);
-    while (mock_stalled_waits() <= i) sched_yield();
+  for (size_t i = 0; i < COUNT(waiters); i++) {
+    start_waiter(&waiters[i], &server, submit(&server));
     check_is_busy(&server);
     mock_finish_work();
   }
@@ -199,6 +205,24 @@ SCENARIO(threads_that_are_slow_to_wake_hold_up_no_call_and_wait_for_no_later_req
   mock_stall_waits(false);
   for (size_t i = 0; i < COUNT(waiters); i++) CHECK(pthread_join(waiters[i].thread, NULL) == 0);
   CHECK(!has_finished(&server, last) && stats_of(&server).finished == COUNT(waiters) + 19);
+  close_server(&server);
+}
+
+SCENARIO(a_lane_whose_spare_events_are_all_waited_on_is_full_until_a_waiter_wakes) {
+  const Server server = open_server(1, 1);
+  Waiter waiters[64];
+  raddle_ticket ticket;
+  int count = 0;
+  mock_stall_waits(true);
+  for (; raddle_lanes_submit(server.lanes, &server.args, &ticket, NULL) == RADDLE_OK; count++) {
+    CHECK(count < (int)COUNT(waiters));
+    start_waiter(&waiters[count], &server, ticket);
+    mock_finish_work();
+  }
+  check_is_busy(&server);
+  mock_stall_waits(false);
+  while (count > 0) CHECK(pthread_join(waiters[--count].thread, NULL) == 0);
+  submit(&server);
   close_server(&server);
 }
 
