@@ -25,6 +25,7 @@ from ._values import (
 )
 
 LINEAR = Operation("linear", _abi.LinearDesc, _abi.LinearInfo, _abi.LinearArgs)
+_ROW_ALIGNMENT = 16
 
 
 def linear(
@@ -90,7 +91,8 @@ def linear(
         if bounds is not None:
             (most,) = plan_bounds(bounds, ("max_rows",), (rows,))
         else:
-            most = power_of_two(rows) if w_scaling.has_zero else 0
+            needs_workspace = w_scaling.has_zero or width % _ROW_ALIGNMENT != 0
+            most = power_of_two(rows) if needs_workspace else 0
         types = (inputs.dtype, w_dtype, result_dtype, activation_code(activation))
         plan = call.context.plan(LINEAR, (features, *types, *forced, 0, width, channels, most))
 
