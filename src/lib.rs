@@ -1,4 +1,4 @@
-//! Quantum-state encoding and split-KV attention on the GPU and the CPU.
+//! Quantum-state encoding, split-KV attention and fused INT8 layers on the GPU and the CPU.
 //!
 //! The interface is the C ABI in [`capi`], from which `include/raddle.h` is generated. Each level
 //! uses only those below it: `capi`, `backend`, `ops`, then the plain values.

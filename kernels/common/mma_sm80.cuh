@@ -29,13 +29,18 @@ RADDLE_DEVICE void copy_async(uint32_t to, const void *from, bool valid) {
   copy_bytes_async(to, from, valid ? 16 : 0);
 }
 
-// The same for data that L2 should drop before anything else.
-RADDLE_DEVICE void copy_async_streaming(uint32_t to, const void *from, bool valid) {
+// A copy's hint that L2 should drop the data before anything else.
+RADDLE_DEVICE uint64_t dropped_first() {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+// As `copy_async`, for data that L2 should drop first.
+RADDLE_DEVICE void copy_async_streaming(uint32_t to, const void *from, bool valid) {
   asm volatile(
       "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
-      "l"(from), "r"(valid ? 16 : 0), "l"(policy)
+      "l"(from), "r"(valid ? 16 : 0), "l"(dropped_first())
       : "memory");
 }
 

@@ -67,7 +67,8 @@ struct Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
   }
 
-  // Arrives on the barrier at the same address in the cluster's block `rank`.
+  // Arrives on the barrier at the same address in the cluster's block `rank`. That block must
+  // wait for the arrival before it ends: a relaxed cluster barrier can overtake it.
   RADDLE_DEVICE void arrive_in(unsigned rank, bool really) const {
     asm volatile(
         "{.reg .b32 there; .reg .pred p; mapa.shared::cluster.u32 there, %0, %1;"
@@ -98,13 +99,14 @@ template <int kStages>
 struct Ring {
   static constexpr int kBytes = 2 * 8 * kStages;
 
-  uint32_t barriers;  // `kBytes` of shared memory
+  uint32_t barriers;        // `kBytes` of shared memory
+  unsigned used = kStages;  // the first so many stages go round
   unsigned stage = 0, lap = 0;
 
   // One thread calls it before the block synchronises, and then `publish_to_async` if the copy
   // engine is to arrive. `release` makes one arrival for a warp.
   RADDLE_DEVICE void init(unsigned consumers, unsigned producers = 1) const {
-    for (int i = 0; i < kStages; ++i) {
+    for (unsigned i = 0; i < used; ++i) {
       Barrier{barriers + 8 * i}.init(producers);
       Barrier{barriers + 8 * (kStages + i)}.init(consumers);
     }
@@ -123,7 +125,7 @@ struct Ring {
   }
 
   RADDLE_DEVICE void advance() {
-    if (++stage == kStages) stage = 0, lap ^= 1;
+    if (++stage == used) stage = 0, lap ^= 1;
   }
 };
 

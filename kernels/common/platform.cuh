@@ -141,7 +141,8 @@ RADDLE_DEVICE uint32_t load_acquire(const uint32_t *address) {
 #if __CUDA_ARCH__ >= 900
 
 // A launch may start while the stream's previous kernel still runs. Every thread calls this before
-// it touches global memory. It also lets the next launch start, which will wait in the same way.
+// it touches global memory that a kernel may write. It also lets the next launch start, which will
+// wait in the same way.
 RADDLE_DEVICE void await_previous_kernel() {
   asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
 }
@@ -161,12 +162,6 @@ RADDLE_DEVICE void cluster_release() {
 
 RADDLE_DEVICE void cluster_leave() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
-// Starts bringing memory to L2. Both are multiples of 16. It reads nothing that a program can see,
-// so it may come before `await_previous_kernel`.
-RADDLE_DEVICE void prefetch_span(const void *address, unsigned bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
-}
-
 // The same shared memory address in the cluster's block `rank`.
 template <typename T>
 RADDLE_DEVICE const T *in_block(const T *shared, unsigned rank) {
@@ -180,7 +175,6 @@ RADDLE_DEVICE void await_previous_kernel() {}
 RADDLE_DEVICE void cluster_sync() {}
 RADDLE_DEVICE void cluster_release() {}
 RADDLE_DEVICE void cluster_leave() {}
-RADDLE_DEVICE void prefetch_span(const void *, unsigned) {}
 
 template <typename T>
 RADDLE_DEVICE const T *in_block(const T *shared, unsigned) {

@@ -49,7 +49,17 @@ RADDLE_DEVICE void copy_box(uint32_t to, const void *map, unsigned row, unsigned
       : "memory");
 }
 
-// The same, to that address and that barrier in both blocks of a cluster.
+// The same, for data that L2 should drop first. Any hint slows what many blocks read.
+RADDLE_DEVICE void copy_box_streaming(uint32_t to, const void *map, unsigned row, unsigned column,
+                                      Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
+      "l"(map), "r"(column), "r"(row), "r"(done.address), "l"(dropped_first())
+      : "memory");
+}
+
+// As `copy_box`, to that address and that barrier in both blocks of a cluster.
 RADDLE_DEVICE void share_box(uint32_t to, const void *map, unsigned row, unsigned column,
                              Barrier done) {
   asm volatile(
@@ -57,12 +67,6 @@ RADDLE_DEVICE void share_box(uint32_t to, const void *map, unsigned row, unsigne
       ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
       "l"(map), "r"(column), "r"(row), "r"(done.address), "h"(uint16_t(0b11))
       : "memory");
-}
-
-// As `prefetch_span`, for a box.
-RADDLE_DEVICE void prefetch_box(const void *map, unsigned row, unsigned column) {
-  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(map), "r"(column),
-               "r"(row));
 }
 
 }  // namespace raddle

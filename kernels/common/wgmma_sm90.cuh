@@ -36,20 +36,26 @@ RADDLE_DEVICE void pin(int (&sums)[kFragments][4]) {
   for (int i = 0; i < 4 * kFragments; ++i) asm volatile("" : "+r"(sums[i / 4][i % 4]));
 }
 
-// How `wgmma` names the part of a shared tile that starts `bytes` in: its address, the bytes
-// between panels, the bytes between groups of 8 rows, all in sixteens, and the swizzle.
+// The half of a descriptor that differs between tiles: the address and the bytes between panels,
+// both in sixteens.
 template <int kRows, int kColumns>
-RADDLE_DEVICE uint64_t descriptor(SharedTile<kRows, kColumns> tile, unsigned bytes) {
+RADDLE_DEVICE uint32_t locator(SharedTile<kRows, kColumns> tile) {
   uint32_t low = tile.address / 16 % (1 << 14) | tile.kPanelBytes / 16 << 16;
   // Kept whole, it makes each of a tile's descriptors one addition.
   asm("" : "+r"(low));
-  return uint64_t(1024 / 16 | 1 << 30) << 32 | (low + bytes / 16);
+  return low;
+}
+
+// How `wgmma` names the part of a shared tile that starts `bytes` in. The other half holds the
+// sixteens of bytes between groups of 8 rows, and the swizzle.
+RADDLE_DEVICE uint64_t descriptor(uint32_t locator, unsigned bytes) {
+  return uint64_t(1024 / 16 | 1 << 30) << 32 | (locator + bytes / 16);
 }
 
 // Columns 16 * `step` to 16 * `step` + 15 of every row.
 template <int kRows, int kColumns>
 RADDLE_DEVICE uint64_t columns_of(SharedTile<kRows, kColumns> tile, int step) {
-  return descriptor(tile, step / 4 * tile.kPanelBytes + step % 4 * 32);
+  return descriptor(locator(tile), step / 4 * tile.kPanelBytes + step % 4 * 32);
 }
 
 template <int kSteps>
@@ -62,15 +68,15 @@ RADDLE_DEVICE uint4 columns_of(const uint4 (&operand)[kSteps], int step) {
 #define RADDLE_TIE(c, i) \
   c(sums[i][0]), c(sums[i][1]), c(sums[i][2]), c(sums[i][3]), \
   c(sums[i + 1][0]), c(sums[i + 1][1]), c(sums[i + 1][2]), c(sums[i + 1][3])
-#define RADDLE_SUMS_64(c) \
-  RADDLE_TIE(c, 0), RADDLE_TIE(c, 2), RADDLE_TIE(c, 4), RADDLE_TIE(c, 6)
+#define RADDLE_SUMS_32(c) RADDLE_TIE(c, 0), RADDLE_TIE(c, 2)
+#define RADDLE_SUMS_64(c) RADDLE_SUMS_32(c), RADDLE_TIE(c, 4), RADDLE_TIE(c, 6)
 #define RADDLE_SUMS_128(c) RADDLE_SUMS_64(c), \
   RADDLE_TIE(c, 8), RADDLE_TIE(c, 10), RADDLE_TIE(c, 12), RADDLE_TIE(c, 14)
 #define RADDLE_SUMS_256(c) RADDLE_SUMS_128(c), \
   RADDLE_TIE(c, 16), RADDLE_TIE(c, 18), RADDLE_TIE(c, 20), RADDLE_TIE(c, 22), \
   RADDLE_TIE(c, 24), RADDLE_TIE(c, 26), RADDLE_TIE(c, 28), RADDLE_TIE(c, 30)
-#define RADDLE_NAMES_64 \
-  "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15" \
+#define RADDLE_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define RADDLE_NAMES_64 RADDLE_NAMES_32 \
   ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define RADDLE_NAMES_128 RADDLE_NAMES_64 \
   ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
@@ -119,6 +125,7 @@ RADDLE_DEVICE uint4 columns_of(const uint4 (&operand)[kSteps], int step) {
   RADDLE_WGMMA_TYPE(Half, "f16", __VA_ARGS__)        \
   RADDLE_WGMMA_TYPE(BFloat16, "bf16", __VA_ARGS__)
 
+RADDLE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22, 23)
 RADDLE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, 39)
 RADDLE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70, 71)
 RADDLE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, 135)
@@ -139,7 +146,7 @@ RADDLE_DEVICE void start_times(Sums<kColumns> &sums, const Operand<kRows> &a,
                                SharedTile<kRows, kColumns> b, bool adds) {
 #pragma unroll
   for (int step = 0; step < kRows / 16; ++step) {
-    start_step<true>(T(), sums, a[step], descriptor(b, step * 16 * 128), adds || step > 0);
+    start_step<true>(T(), sums, a[step], descriptor(locator(b), step * 16 * 128), adds || step > 0);
   }
 }
 

@@ -1,8 +1,7 @@
-// A layer of many rows on `wgmma`, which bounds it. A block stays for tile after tile.
+// A layer on `wgmma`, which bounds it if it has many rows. A block stays for tile after tile.
 //
-// In the first warpgroup, one warp has the copy engine fill a ring of stages, and three gather the
-// next tile's scalings. Two more warpgroups hold 64 rows of the tile each. One starts a tile a
-// little before the other, so that the tensor cores have work while either writes its rows.
+// In the first warpgroup, two warps have the copy engine fill a ring of stages, and two gather the
+// next tile's scalings. Each further warpgroup holds 64 rows of the tile.
 //
 // The blocks of a cluster either have different rows and each fetch half of the weights for both,
 // or have one tile and divide its terms.
@@ -12,17 +11,15 @@
 
 namespace raddle {
 
-constexpr int kRows = LINEAR_HOPPER_ROWS, kConsumers = kRows / kGroupRows;
-constexpr int kConsumerWarps = kConsumers * kGroupWarps, kGatherers = kGroupThreads - kWave;
-static_assert((kConsumers + 1) * kGroupThreads == LINEAR_HOPPER_THREADS, "the host launches these");
+constexpr int kFetchers = 2, kGatherers = kGroupThreads - kFetchers * kWave;
 
 // The tiles of one cluster, and a block's steps in each.
-template <int kColumns>
+template <int kRows, int kColumns>
 struct Tour {
   unsigned rank, index, stride, count, first_step;
 
   RADDLE_DEVICE explicit Tour(const LinearParams &p)
-      : rank(cluster_rank()),
+      : rank(uniform(cluster_rank())),
         index(cluster_index()),
         stride(cluster_count()),
         count(p.row_tiles * p.column_tiles),
@@ -32,83 +29,105 @@ struct Tour {
   RADDLE_DEVICE void advance() { index += stride; }
 
   RADDLE_DEVICE Corner corner(const LinearParams &p) const {
-    const Corner tile = banded(index, p.row_tiles, p.column_tiles, p.knobs[2] / p.sharers);
+    const Corner tile = banded(index, p.row_tiles, p.column_tiles, kBandTiles / p.sharers);
     return {(p.sharers > 1 ? 2 * tile.row + rank : tile.row) * kRows, tile.column * kColumns};
   }
 };
 
-template <int kColumns>
+// A block's part of each step of one operand's tile. The copy engine takes several times as long
+// over a missing row as over a real one, so none is asked for. The products read whatever lies in
+// its place, into sums that nothing uses.
+struct Fetch {
+  const void *map;
+  unsigned row, tile_bytes;
+  bool has_rows;
+
+  // The tile has `tile` rows from `first` on, and the block takes `box` of them from `own` on.
+  RADDLE_DEVICE Fetch(const BoxMaps &maps, const ByteRows &rows, unsigned first, unsigned tile,
+                      unsigned own, unsigned box)
+      : map(first + own + box <= rows.count ? maps.whole : maps.last),
+        row(first + own),
+        tile_bytes((min(first + tile, rows.count) - min(first, rows.count)) * LINEAR_STEP),
+        has_rows(row < rows.count) {}
+};
+
+template <int kRows, int kColumns>
 struct Hopper {
-  using XStep = SharedTile<kRows, LINEAR_STEP / 2>;
+  using XStep = SharedTile<kGroupRows, LINEAR_STEP / 2>;
   using WStep = SharedTile<kColumns, LINEAR_STEP / 2>;
+  using Steps = Ring<LINEAR_HOPPER_MOST_STAGES>;
   using TileTerms = Terms<kRows, kColumns>;
   using TileSums = int[kColumns / 8][4];
-  static constexpr int kPatches = kColumns / kPatchColumns;
-  static constexpr int kStageBytes = XStep::kBytes + WStep::kBytes;
-  static constexpr int kStages = 192 * 1024 / kStageBytes;
+  static constexpr int kConsumers = kRows / kGroupRows, kConsumerWarps = kConsumers * kGroupWarps;
+  static constexpr int kWidth = kColumns < kPatchColumns ? kColumns : kPatchColumns;
+  static constexpr int kPatches = kColumns / kWidth, kFragments = kWidth / 8;
 
+  // The stages follow it: all those of x, and then those of w. A stage of x has room for only
+  // `stage_rows` rows.
   struct Shared {
-    union {
-      char stages[kStages * kStageBytes];
-      // The sums of a split, once the stages have been read.
-      int4 patches[kConsumerWarps * kPatches][kPatchFragments][kWave];
-    };
     char staging[kConsumerWarps * Staging::kBytes];
     TileTerms terms[2];
-    uint64_t step_barriers[Ring<kStages>::kBytes / 8], term_barriers[Ring<2>::kBytes / 8];
+    uint64_t step_barriers[Steps::kBytes / 8], term_barriers[Ring<2>::kBytes / 8];
   };
-  static_assert(sizeof(Shared) <= LINEAR_HOPPER_SHARED_BYTES, "the host gives this much");
+  static constexpr int kFixedBytes = kConsumers * LINEAR_HOPPER_GROUP_BYTES;
+  static_assert(sizeof(Shared) <= kFixedBytes, "the host gives this much");
+
+  // The sums of a split take the place of the stages, once those have been read.
+  using SplitPatch = int4[kFragments][kWave];
 
   const LinearHopperParams &params;
   const LinearParams &p;
   Shared &shared;
-  Tour<kColumns> tour{p};
-  Ring<kStages> steps{shared_address(shared.step_barriers)};
+  Tour<kRows, kColumns> tour{p};
+  Steps steps{uniform(shared_address(shared.step_barriers)), params.stages};
   Ring<2> terms{shared_address(shared.term_barriers)};
 
-  RADDLE_DEVICE XStep x_step() const {
-    return {shared_address(shared.stages) + steps.stage * kStageBytes};
-  }
+  RADDLE_DEVICE char *stages() const { return reinterpret_cast<char *>(&shared) + kFixedBytes; }
+  RADDLE_DEVICE unsigned x_bytes() const { return params.stage_rows * LINEAR_STEP; }
 
-  RADDLE_DEVICE WStep w_step() const { return {x_step()[1].address}; }
+  RADDLE_DEVICE XStep x_stages() const { return {shared_address(stages())}; }
+  RADDLE_DEVICE WStep w_stages() const { return {x_stages().address + params.stages * x_bytes()}; }
 
-  RADDLE_DEVICE unsigned term(unsigned step) const {
-    return (tour.first_step + step) * LINEAR_STEP;
-  }
-
-  // The first of the rows of w that this block fetches, within the tile.
-  RADDLE_DEVICE unsigned own_weights() const {
-    return p.sharers > 1 ? tour.rank * (kColumns / 2) : 0;
-  }
-
-  // The first weights start on their way to L2 while the previous kernel still runs.
-  RADDLE_DEVICE void prefetch() const {
-    prefetch_map(params.x_map);
-    const Corner corner = tour.corner(p);
-    if (corner.row / p.sharers >= kRows) return prefetch_map(params.w_map);
-    for (unsigned step = 0; step < min(p.split_steps, p.knobs[3]); ++step) {
-      prefetch_box(params.w_map, corner.column + own_weights(), term(step));
+  // One thread fetches one operand, by `copy(to, map, row, term, barrier)`: a narrow tile's steps
+  // are so short that issuing them takes much of the time. Terms past the last arrive as zeros.
+  template <typename Plan, typename Copy>
+  RADDLE_DEVICE void fetch(uint32_t first_stage, unsigned stage_bytes, Plan plan, Copy copy) {
+    const unsigned begin = tour.first_step * LINEAR_STEP, end = begin + p.split_steps * LINEAR_STEP;
+    for (; tour.goes_on(); tour.advance()) {
+      const Fetch own = plan(tour.corner(p));
+#pragma unroll 1
+      for (unsigned term = begin; term < end; term += LINEAR_STEP, steps.advance()) {
+        steps.await_empty();
+        steps.full().arrive_expecting(own.tile_bytes);
+        if (!own.has_rows) continue;
+        copy(first_stage + steps.stage * stage_bytes, own.map, own.row, term, steps.full());
+      }
     }
   }
 
-  // Steps past the last term, like rows past the last, arrive as zeros.
-  RADDLE_DEVICE void produce() {
-    for (; tour.goes_on(); tour.advance()) {
-      const Corner corner = tour.corner(p);
-      const unsigned w_row = corner.column + own_weights();
-#pragma unroll 1
-      for (unsigned step = 0; step < p.split_steps; ++step, steps.advance()) {
-        const uint32_t w_part = w_step().address + own_weights() * LINEAR_STEP;
-        steps.await_empty();
-        if (!elected()) continue;
-        steps.full().arrive_expecting(kStageBytes);
-        if (p.sharers > 1) {
-          share_box(w_part, params.w_map, w_row, term(step), steps.full());
-        } else {
-          copy_box(w_part, params.w_map, w_row, term(step), steps.full());
-        }
-        copy_box(x_step().address, params.x_map, corner.row, term(step), steps.full());
-      }
+  RADDLE_DEVICE void fetch_x() {
+    const uint32_t first = uniform(x_stages().address), bytes = uniform(x_bytes());
+    const auto plan = [&](Corner at) { return Fetch(params.x, p.x, at.row, kRows, 0, kRows); };
+    await_previous_kernel();
+    if (elected()) fetch(first, bytes, plan, [](auto... box) { copy_box(box...); });
+  }
+
+  RADDLE_DEVICE void fetch_weights() {
+    const unsigned box = kColumns / p.sharers, own = p.sharers > 1 ? tour.rank * box : 0;
+    const uint32_t first = uniform(w_stages().address + own * LINEAR_STEP);
+    const auto plan = [&](Corner at) {
+      return Fetch(params.w, p.w, at.column, kColumns, own, box);
+    };
+    if (!p.has_fixed_weights) await_previous_kernel();
+    if (!elected()) return;
+    if (p.sharers > 1) {
+      fetch(first, WStep::kBytes, plan, [](auto... box) { share_box(box...); });
+      // The other block's last arrivals would fault if this one had ended.
+      for (unsigned i = 0; i < params.stages; ++i, steps.advance()) steps.await_empty();
+    } else if (params.drops_weights) {
+      fetch(first, WStep::kBytes, plan, [](auto... box) { copy_box_streaming(box...); });
+    } else {
+      fetch(first, WStep::kBytes, plan, [](auto... box) { copy_box(box...); });
     }
   }
 
@@ -116,7 +135,8 @@ struct Hopper {
     for (; tour.goes_on(); tour.advance(), terms.advance()) {
       terms.await_empty();
       const bool reports = p.splits == 1 || tour.rank == 0;
-      shared.terms[terms.stage].load(p, tour.corner(p), threadIdx.x - kWave, kGatherers, reports);
+      shared.terms[terms.stage].load(p, tour.corner(p), threadIdx.x % kGatherers, kGatherers,
+                                     reports);
       terms.full().arrive();
     }
   }
@@ -128,25 +148,25 @@ struct Hopper {
   }
 
   template <typename X, typename W>
-  RADDLE_DEVICE void multiply(TileSums &sums, Turns<kConsumers> turns) {
-    const unsigned lead = min(p.knobs[1], p.split_steps);
+  RADDLE_DEVICE void multiply(TileSums &sums, unsigned group) {
+    const uint32_t x_first = uniform(locator(x_stages()[group]));
+    const uint32_t w_first = uniform(locator(w_stages()));
     Barrier last = steps.empty();
-    if (lead > 0) turns.take();
     __builtin_assume(p.split_steps > 0);
 #pragma unroll 1
     for (unsigned step = 0; step < p.split_steps; ++step, steps.advance()) {
-      const auto x = SharedTile<kGroupRows, LINEAR_STEP / 2>{x_step().address}[turns.group];
+      const uint32_t x = x_first + steps.stage * (x_bytes() / 16);
+      const uint32_t w = w_first + steps.stage * (WStep::kBytes / 16);
       steps.await_full();
       begin_products();
 #pragma unroll
       for (int part = 0; part < LINEAR_STEP / 32; ++part) {
-        start_step(sums, X(), columns_of(x, part), W(), columns_of(w_step(), part),
+        start_step(sums, X(), descriptor(x, 32 * part), W(), descriptor(w, 32 * part),
                    step > 0 || part > 0);
       }
       commit_products();
       await_products<1>();
       release(last, step > 0);
-      if (step + 1 == lead) turns.pass();
       last = steps.empty();
     }
     await_products<0>();
@@ -154,12 +174,15 @@ struct Hopper {
     release(last);
   }
 
+  RADDLE_DEVICE int4 *split_patch(unsigned patch) const {
+    return &reinterpret_cast<SplitPatch *>(stages())[patch][0][threadIdx.x % kWave];
+  }
+
   RADDLE_DEVICE void publish_split(const TileSums &sums, unsigned warp) const {
     sync_groups<kConsumers>();
 #pragma unroll
     for (int i = 0; i < kColumns / 8; ++i) {
-      shared.patches[warp * kPatches + i / kPatchFragments][i % kPatchFragments]
-                    [threadIdx.x % kWave] = {sums[i][0], sums[i][1], sums[i][2], sums[i][3]};
+      split_patch(warp * kPatches)[i * kWave] = {sums[i][0], sums[i][1], sums[i][2], sums[i][3]};
     }
     cluster_sync();
   }
@@ -167,12 +190,12 @@ struct Hopper {
   // Makes the first patch of `sums` the sum of all the splits of `patch`.
   RADDLE_DEVICE void join_splits(TileSums &sums, unsigned patch) const {
 #pragma unroll
-    for (int i = 0; i < 4 * kPatchFragments; ++i) sums[i / 4][i % 4] = 0;
+    for (int i = 0; i < 4 * kFragments; ++i) sums[i / 4][i % 4] = 0;
 #pragma unroll 2
     for (unsigned rank = 0; rank < p.splits; ++rank) {
-      const int4 *split = in_block(&shared.patches[patch][0][threadIdx.x % kWave], rank);
+      const int4 *split = in_block(split_patch(patch), rank);
 #pragma unroll
-      for (int i = 0; i < kPatchFragments; ++i) {
+      for (int i = 0; i < kFragments; ++i) {
         const int4 more = split[i * kWave];
         sums[i][0] += more.x, sums[i][1] += more.y, sums[i][2] += more.z, sums[i][3] += more.w;
       }
@@ -184,7 +207,7 @@ struct Hopper {
     const Staging staging = Staging{shared_address(shared.staging)}[warp];
 #pragma unroll 1
     for (unsigned i = 0; i < kPatches; ++i) {
-      const unsigned row = warp * kPatchRows, column = i * kPatchColumns;
+      const unsigned row = warp * kPatchRows, column = i * kWidth;
       if (!is_inside(p, own, row, column)) break;
       if (p.splits > 1) {
         if ((warp * kPatches + i) % p.splits != tour.rank) continue;
@@ -195,58 +218,62 @@ struct Hopper {
   }
 
   RADDLE_DEVICE void consume(unsigned warp) {
-    const Turns<kConsumers> turns{warp / kGroupWarps};
-    if (p.knobs[1] > 0) turns.start();
+    await_previous_kernel();
     for (; tour.goes_on(); tour.advance(), terms.advance()) {
       TileSums sums;
-      with_signs(p, [&](auto x, auto w) { multiply<decltype(x), decltype(w)>(sums, turns); });
+      with_signs(
+          p, [&](auto x, auto w) { multiply<decltype(x), decltype(w)>(sums, warp / kGroupWarps); });
       if (p.splits > 1) publish_split(sums, warp);
       terms.await_full();
       write(sums, warp);
       terms.empty().arrive();
     }
-    if (p.knobs[1] > 0) turns.finish();
   }
 
   RADDLE_DEVICE void run() {
     const unsigned warp = uniform(threadIdx.x / kWave);
     if (threadIdx.x == 0) {
-      steps.init(kConsumerWarps * p.sharers);
+      steps.init(kConsumerWarps * p.sharers, kFetchers);
       // Every thread reads or writes the terms itself, so every thread arrives.
       terms.init(kConsumers * kGroupThreads, kGatherers);
       publish_barriers();
     }
-    if (warp == 1 && elected()) prefetch();
+    if (warp == 1 && elected()) {
+      prefetch_map(p.x.count < kRows ? params.x.last : params.x.whole);
+      prefetch_map(p.w.count < kColumns / p.sharers ? params.w.last : params.w.whole);
+    }
     __syncthreads();
     if (p.sharers > 1) cluster_sync();
-    await_previous_kernel();
     if (warp < kGroupWarps) {
       give_registers<56>();
-      warp == 0 ? produce() : gather();
+      warp == 0 ? fetch_weights() : warp == 1 ? fetch_x() : gather();
       __syncwarp();
       if (p.splits > 1) cluster_sync();
     } else {
-      take_registers<224>();
+      take_registers<kConsumers == 1 ? 200 : 224>();
       consume(warp - kGroupWarps);
     }
-    // Until here, another block may read this one's sums or arrive on its barriers.
-    if (p.splits * p.sharers > 1) {
+    // Until here, another block may read this one's sums.
+    if (p.splits > 1) {
       cluster_release();
       cluster_leave();
     }
   }
 };
 
-#define RADDLE_HOPPER(columns)                                           \
-  RADDLE_KERNEL(LINEAR_HOPPER_THREADS, 1)                                \
-  linear_hopper_128x##columns(RADDLE_PARAMS(LinearHopperParams) p) {     \
-    extern __shared__ __align__(1024) char shared[];                     \
-    using Block = Hopper<columns>;                                       \
-    Block{p, p.layer, *reinterpret_cast<Block::Shared *>(shared)}.run(); \
+#define RADDLE_HOPPER(rows, columns)                                      \
+  RADDLE_KERNEL((1 + rows / kGroupRows) * kGroupThreads, 128 / rows)      \
+  linear_hopper_##rows##x##columns(RADDLE_PARAMS(LinearHopperParams) p) { \
+    extern __shared__ __align__(1024) char shared[];                      \
+    using Block = Hopper<rows, columns>;                                  \
+    Block{p, p.layer, *reinterpret_cast<Block::Shared *>(shared)}.run();  \
   }
 
-RADDLE_HOPPER(64)
-RADDLE_HOPPER(128)
-RADDLE_HOPPER(256)
+RADDLE_HOPPER(64, 32)
+RADDLE_HOPPER(64, 64)
+RADDLE_HOPPER(64, 128)
+RADDLE_HOPPER(128, 64)
+RADDLE_HOPPER(128, 128)
+RADDLE_HOPPER(128, 256)
 
 }  // namespace raddle

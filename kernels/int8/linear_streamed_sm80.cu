@@ -68,6 +68,7 @@ struct Streamed {
     for (unsigned step = begin + warp * LINEAR_STEP; step < whole; step += kWarps * LINEAR_STEP) {
 #pragma unroll
       for (int i = 0; i < kSpans; ++i) w_rows.load(w[i], step + i * kSpan + 16 * place, whole);
+      if (p.has_fixed_weights) await_previous_kernel();
 #pragma unroll
       for (int i = 0; i < kSpans; ++i) x_rows.load(x[i], step + i * kSpan + 16 * place, whole);
       // The branch also keeps every load ahead of the first product.
@@ -76,6 +77,7 @@ struct Streamed {
         for (int i = 0; i < kSpans; ++i) multiply<decltype(of_x), decltype(of_w)>(x[i], w[i]);
       });
     }
+    await_previous_kernel();
     if (whole < end && begin < end && warp == kWarps - 1) {
       w_rows.gather(w[0], whole + 4 * place, end);
       x_rows.gather(x[0], whole + 4 * place, end);
@@ -112,13 +114,7 @@ RADDLE_DEVICE void stream(const LinearParams &p) {
   const unsigned begin = rank * p.split_steps * LINEAR_STEP;
   const unsigned end = min(begin + p.split_steps * LINEAR_STEP, p.terms);
 
-  // The weights start on their way to L2 while the previous kernel still runs.
-  if (warp == 0 && lane < kColumns && corner.row == 0 && corner.column + lane < p.w.count &&
-      begin + 16 <= end && p.knobs[0] > 0) {
-    prefetch_span(row_of(p.w, corner.column + lane) + begin,
-                  min(end - begin, p.knobs[0]) / 16 * 16);
-  }
-  await_previous_kernel();
+  if (!p.has_fixed_weights) await_previous_kernel();
   if (warp == blockDim.x / kWave - 1 && rank == 0) terms.load(p, corner, lane, kWave, true);
   if (warp < kWarps) {
     Warp own;

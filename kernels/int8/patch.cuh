@@ -1,5 +1,6 @@
-// A patch is a warp's 16 rows by 64 columns of sums, as `mma` and `wgmma` leave them. It reaches
-// the output through shared memory of the warp's own, so that each lane writes 16 bytes at a time.
+// A patch is a warp's 16 rows by 32 or 64 columns of sums, as `mma` and `wgmma` leave them. It
+// reaches the output through shared memory of the warp's own, so that each lane writes 16 bytes at
+// a time.
 #pragma once
 
 #include "common/tile.cuh"
@@ -9,19 +10,20 @@ namespace raddle {
 
 constexpr int kPatchRows = 16, kPatchColumns = 64, kPatchFragments = kPatchColumns / 8;
 
-using Patch = Share<2, kPatchFragments, 4>;
+template <int kWidth>
+using Patch = Share<2, kWidth / 8, 4>;
 
 // Up to 128 bytes of each of a patch's rows.
 using Staging = SharedTile<kPatchRows, 64>;
 
 // How `kColumns` elements of a row lie in `Staging`.
-template <int kSize>
+template <int kSize, int kWidth>
 struct Staged {
-  static constexpr int kColumns = kSize == 4 ? 32 : 64, kVectors = kColumns * kSize / 16;
+  static constexpr int kColumns = kSize == 4 ? 32 : kWidth, kVectors = kColumns * kSize / 16;
 
   static RADDLE_DEVICE uint32_t vector(Staging staging, unsigned row, unsigned index) {
-    // With half as many vectors, the even places keep neighbouring rows on different banks.
-    return staging.vector(row, index * (8 / kVectors));
+    // The even places keep neighbouring rows of bytes on different banks.
+    return staging.vector(row, kSize == 1 ? 2 * index : index);
   }
 
   // A lane packs its pairs from two fragments in one word, so a vector of bytes holds the pairs
@@ -38,10 +40,10 @@ struct Staged {
   }
 };
 
-// Stages the patch, or half `half` of one with 4-byte elements.
-template <typename T>
-RADDLE_DEVICE void stage(const Patch &patch, int half, Staging staging) {
-  using Layout = Staged<sizeof(T)>;
+// Stages the patch, or half `half` of a wide one with 4-byte elements.
+template <typename T, int kWidth>
+RADDLE_DEVICE void stage(const Patch<kWidth> &patch, int half, Staging staging) {
+  using Layout = Staged<sizeof(T), kWidth>;
   const unsigned lane = threadIdx.x % kWave;
   const uint32_t first = Layout::element(staging, lane / 4, lane % 4 * 2);
 #pragma unroll
@@ -63,9 +65,9 @@ RADDLE_DEVICE void stage(const Patch &patch, int half, Staging staging) {
 }
 
 // Copies what is staged to the output, from `row` and `column` on.
-template <typename Bits>
+template <typename Bits, int kWidth>
 RADDLE_DEVICE void flush(const LinearParams &p, Staging staging, unsigned row, unsigned column) {
-  using Layout = Staged<sizeof(Bits)>;
+  using Layout = Staged<sizeof(Bits), kWidth>;
   const unsigned lane = threadIdx.x % kWave;
   if (p.out_aligned && column + Layout::kColumns <= p.w.count) {
     constexpr int kRowStep = kWave / Layout::kVectors, kTurns = kPatchRows / kRowStep;
@@ -108,11 +110,12 @@ RADDLE_DEVICE void write_patch(const LinearParams &p, const Terms &terms, unsign
                                unsigned column, const int (&sums)[kFragments][4], unsigned index,
                                Staging staging) {
   const unsigned lane = threadIdx.x % kWave;
-  Patch patch{row + lane / 4, column / 2 + lane % 4};
+  constexpr int kWidth = kFragments < kPatchFragments ? 8 * kFragments : kPatchColumns;
+  Patch<kWidth> patch{row + lane / 4, column / 2 + lane % 4};
   patch.finish(p, terms, [&](auto convert) {
     const auto take = [&](int first) {
 #pragma unroll
-      for (int i = 0; i < 4 * kPatchFragments; ++i) {
+      for (int i = 0; i < kWidth / 2; ++i) {
         patch.values[i / 4][i % 4] = held(convert(held(sums[(first + i / 4) % kFragments][i % 4])));
       }
     };
@@ -126,13 +129,13 @@ RADDLE_DEVICE void write_patch(const LinearParams &p, const Terms &terms, unsign
   row += terms.corner.row, column += terms.corner.column;
   with_output_type(p, [&](auto type) {
     using T = decltype(type);
-    constexpr int kColumns = Staged<sizeof(T)>::kColumns;
+    constexpr int kColumns = Staged<sizeof(T), kWidth>::kColumns;
 #pragma unroll
-    for (int half = 0; half < kPatchColumns / kColumns; ++half) {
+    for (int half = 0; half < kWidth / kColumns; ++half) {
       __syncwarp();
-      stage<T>(patch, half, staging);
+      stage<T, kWidth>(patch, half, staging);
       __syncwarp();
-      flush<BitsOf<T>>(p, staging, row, column + half * kColumns);
+      flush<BitsOf<T>, kWidth>(p, staging, row, column + half * kColumns);
     }
   });
 }

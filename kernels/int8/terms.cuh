@@ -54,10 +54,12 @@ struct Terms {
   Corner corner;
 
   // `threads` threads call it, with `thread` counting from 0. What lies past the layer's edge
-  // repeats its last row or channel. Of the blocks that share a tile, one `reports`.
+  // repeats its last row or channel. Of the blocks that share a tile, one `reports`. It awaits the
+  // previous kernel before it reads what that may write.
   RADDLE_DEVICE void load(const LinearParams &p, Corner at, unsigned thread, unsigned threads,
                           bool reports) {
     if (thread == 0) corner = at;
+    if (!p.has_fixed_channels) await_previous_kernel();
 #pragma unroll 1
     for (unsigned i = thread; i < kColumns; i += threads) {
       const bool is_good = load_column(p, i, min(at.column + i, p.w.count - 1));
@@ -65,6 +67,7 @@ struct Terms {
         report_bad_row(p.reporter, at.column + i, Reason::BadChannel);
       }
     }
+    await_previous_kernel();
 #pragma unroll 1
     for (unsigned i = thread; i < kRows; i += threads) {
       const bool is_good = load_row(p, i, min(at.row + i, p.x.count - 1));

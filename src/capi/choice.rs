@@ -55,7 +55,8 @@ pub const RADDLE_KERNEL_LINEAR_GENERAL: raddle_kernel = 20;
 pub const RADDLE_KERNEL_LINEAR_STREAMED: raddle_kernel = 21;
 /// A layer of many rows on tensor cores.
 pub const RADDLE_KERNEL_LINEAR_TILED: raddle_kernel = 22;
-/// The same on Hopper's own instructions. No stride of `x` or `w` may be negative.
+/// A layer of few or many rows on Hopper's own instructions. The rows of `x` and `w` must follow
+/// one another without overlap.
 pub const RADDLE_KERNEL_LINEAR_HOPPER: raddle_kernel = 23;
 pub const RADDLE_KERNEL_QUANTISE: raddle_kernel = 24;
 

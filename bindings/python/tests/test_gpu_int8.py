@@ -302,3 +302,21 @@ def test_lanes_that_end_with_work_in_flight_finish_it_first(torch, closed):
         del lanes
     assert torch.cuda.current_stream().query()
     assert_chain(out)
+
+
+@pytest.mark.parametrize("tile", [(64, 32), (64, 64), (64, 128), (128, 64), (128, 256)])
+@pytest.mark.parametrize("shape", [(787, 944, 5680), (130, 944, 1024)])
+def test_a_block_outlives_what_the_other_of_its_pair_sends_it(torch, tile, shape):
+    """The last pair's second block has no rows, so it ends just after its last arrival."""
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("only Hopper pairs blocks")
+    rows, columns, terms = shape
+    x, w = CUDA.put(integers(rows, terms)), CUDA.put(integers(columns, terms))
+    paired = dict(out_dtype="int32", kernel="hopper", tile=tile, splits=1, cluster_size=2)
+    exact, graph = (x.double() @ w.double().T).int(), torch.cuda.CUDAGraph()
+    raddle.linear(x, w, **paired)
+    with torch.cuda.graph(graph):
+        results = [raddle.linear(x, w, **paired) for _ in range(20)]
+    for _ in range(500):
+        graph.replay()
+    assert all(torch.equal(result, exact) for result in results)

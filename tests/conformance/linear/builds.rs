@@ -36,7 +36,8 @@ pub static FAMILIES: [Family; 4] = [
     Family { kernel: TILED, name: "tiled", least_tier: RADDLE_TIER_SM80,
              tiles: &[(128, 128)], step: 128, most_splits: 1, pairs: false },
     Family { kernel: HOPPER, name: "hopper", least_tier: RADDLE_TIER_HOPPER,
-             tiles: &[(128, 64), (128, 128), (128, 256)], step: 128, most_splits: 8, pairs: true },
+             tiles: &[(64, 32), (64, 64), (64, 128), (128, 64), (128, 128), (128, 256)],
+             step: 128, most_splits: 8, pairs: true },
 ];
 
 #[derive(Clone, Copy)]

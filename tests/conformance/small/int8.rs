@@ -63,7 +63,8 @@ fn a_layer_reaches_splits_and_pairs() {
 fn a_persistent_block_reaches_a_second_and_a_third_tile() {
     let processors =
         targets().iter().filter(|target| target.is_gpu()).map(|target| target.info.processors);
-    let tiles = 2 * i64::from(processors.max().unwrap_or(1)) + 3;
+    // Two of these blocks share a multiprocessor.
+    let tiles = 4 * i64::from(processors.max().unwrap_or(1)) + 3;
     reach(&[], |suite| {
         for build in Build::plain().filter(|build| build.family.kernel == HOPPER).take(1) {
             let case = Case::new(tiles * i64::from(build.tile.0) - 1, 16, 20);

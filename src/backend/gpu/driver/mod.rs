@@ -69,7 +69,8 @@ pub struct Launch {
     /// Divides `blocks`. More than 1 needs the Hopper tier.
     pub cluster: u32,
     /// May start before the stream's previous kernel has ended. It needs the Hopper tier, and a
-    /// kernel whose every thread calls `await_previous_kernel` before it touches memory.
+    /// kernel whose every thread calls `await_previous_kernel` before it touches memory that a
+    /// kernel may write.
     pub overlap: bool,
 }
 

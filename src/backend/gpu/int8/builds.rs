@@ -2,10 +2,10 @@
 
 use super::super::driver::{Block, Card, Tier};
 use super::super::params::{
-    LINEAR_GENERAL_SIDE, LINEAR_GENERAL_THREADS, LINEAR_HOPPER_ROWS, LINEAR_HOPPER_SHARED_BYTES,
-    LINEAR_HOPPER_THREADS, LINEAR_STREAMED_LIGHT_SIDES, LINEAR_STREAMED_THREADS,
-    LINEAR_TILED_SHARED_BYTES, LINEAR_TILED_SIDE, LINEAR_TILED_THREADS,
+    LINEAR_GENERAL_SIDE, LINEAR_GENERAL_THREADS, LINEAR_STREAMED_LIGHT_SIDES,
+    LINEAR_STREAMED_THREADS, LINEAR_TILED_SHARED_BYTES, LINEAR_TILED_SIDE, LINEAR_TILED_THREADS,
 };
+use super::hopper;
 use crate::error::{Error, Result, ensure};
 use crate::ops::choice::{Choice, Forced, Kernel};
 
@@ -33,7 +33,7 @@ const fn build(kernel: Kernel, rows: u32, columns: u32) -> Build {
     Build { kernel, rows, columns }
 }
 
-const BUILDS: [Build; 11] = [
+pub const BUILDS: [Build; 14] = [
     build(Kernel::LinearGeneral, LINEAR_GENERAL_SIDE, LINEAR_GENERAL_SIDE),
     build(Kernel::LinearStreamed, 8, 16),
     build(Kernel::LinearStreamed, 16, 16),
@@ -42,9 +42,12 @@ const BUILDS: [Build; 11] = [
     build(Kernel::LinearStreamed, 16, 32),
     build(Kernel::LinearStreamed, 32, 32),
     build(Kernel::LinearTiled, LINEAR_TILED_SIDE, LINEAR_TILED_SIDE),
-    build(Kernel::LinearHopper, LINEAR_HOPPER_ROWS, 64),
-    build(Kernel::LinearHopper, LINEAR_HOPPER_ROWS, 128),
-    build(Kernel::LinearHopper, LINEAR_HOPPER_ROWS, 256),
+    build(Kernel::LinearHopper, 64, 32),
+    build(Kernel::LinearHopper, 64, 64),
+    build(Kernel::LinearHopper, 64, 128),
+    build(Kernel::LinearHopper, 128, 64),
+    build(Kernel::LinearHopper, 128, 128),
+    build(Kernel::LinearHopper, 128, 256),
 ];
 
 impl Build {
@@ -70,15 +73,18 @@ impl Build {
             Kernel::LinearTiled => {
                 ("linear_tiled_sm80", "tiled", LINEAR_TILED_THREADS, LINEAR_TILED_SHARED_BYTES)
             }
-            _ => {
-                ("linear_hopper_sm90a", "hopper", LINEAR_HOPPER_THREADS, LINEAR_HOPPER_SHARED_BYTES)
-            }
+            _ => ("linear_hopper_sm90a", "hopper", 128 + 2 * self.rows, hopper::MOST_SHARED_BYTES),
         };
         (
             stem,
             format!("linear_{family}_{}x{}", self.rows, self.columns),
             Block { threads, shared_bytes },
         )
+    }
+
+    /// The most blocks that a multiprocessor holds.
+    pub fn residents(self) -> u32 {
+        if self.kernel == Kernel::LinearHopper { 128 / self.rows } else { 2 }
     }
 
     fn ways(self, card: Card) -> impl Iterator<Item = Way> {

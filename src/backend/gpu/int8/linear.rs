@@ -1,17 +1,16 @@
 //! A layer on the GPU: its operands are prepared, and one kernel does the rest.
 
 use super::super::Gpu;
-use super::super::driver::{Block, ByteBoxes, Function, Launch};
-use super::super::params::{LINEAR_STEP, LinearHopperParams, LinearParams, Numbers, Reporter};
+use super::super::driver::{Block, Function, Launch};
+use super::super::params::{LINEAR_STEP, LinearParams, Numbers, Reporter};
 use super::builds::{Build, Way, allowed_ways};
 use super::operands::{Operands, most_workspace_bytes};
-use super::{PackKernel, chooser};
+use super::{PackKernel, chooser, hopper};
 use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::ops::choice::{Choice, Kernel, WORKSPACE_ALIGNMENT};
-use crate::ops::int8::{Linear, LinearArgs, Pack, padded_width};
-use crate::tensor::Tensor;
+use crate::ops::int8::{Linear, LinearArgs, Pack};
 
 /// It serves every description that forces the same.
 pub struct LinearKernels {
@@ -34,17 +33,6 @@ impl LinearKernels {
             .collect::<Result<_>>()?;
         Ok(Self { gpu: gpu.clone(), ways, functions, pack: PackKernel::load(gpu)? })
     }
-
-    fn map(&self, rows: &Tensor, box_rows: u32) -> Result<[u64; 16]> {
-        let shape @ [count, terms] = [rows.shape()[0], rows.shape()[1]];
-        let row_stride = if count > 1 { rows.strides()[0] } else { padded_width(terms) };
-        self.gpu.driver.map_bytes(ByteBoxes {
-            address: rows.address as u64,
-            shape,
-            row_stride,
-            box_rows,
-        })
-    }
 }
 
 fn params(
@@ -59,12 +47,6 @@ fn params(
     // An int32 output has scales only to tell good from bad.
     let scale =
         |scale| if op.out_dtype == DType::I32 { Numbers::all(1.0) } else { Numbers::from(scale) };
-    let mut knobs = [2048, 2, 16, 8];
-    if let Ok(given) = std::env::var("KNOBS") {
-        for (knob, word) in knobs.iter_mut().zip(given.split(',')) {
-            *knob = word.parse().unwrap();
-        }
-    }
     LinearParams {
         x: (&operands.rows[0]).into(),
         w: (&operands.rows[1]).into(),
@@ -80,6 +62,8 @@ fn params(
         out_aligned: args.out.has_aligned_rows(16),
         has_zeros: layer.x_scaling.has_zero() || layer.w_scaling.has_zero(),
         has_out_zero: layer.out_scaling.has_zero(),
+        has_fixed_weights: layer.w_sums.is_some(),
+        has_fixed_channels: op.is_prepared,
         x_scale: scale(layer.x_scaling.scale),
         x_zero: layer.x_scaling.zero.into(),
         w_scale: scale(layer.w_scaling.scale),
@@ -91,7 +75,6 @@ fn params(
         x_sums: operands.sums[0],
         w_sums: operands.sums[1],
         reporter: Reporter { address: loan.report as u64, tag: loan.tag },
-        knobs,
     }
 }
 
@@ -117,7 +100,7 @@ impl Executor<Linear> for LinearKernels {
         let cluster = way.cluster_size();
         let blocks =
             u128::from(layer.row_tiles) * u128::from(layer.column_tiles) * u128::from(cluster);
-        let mut launch = Launch { cluster, ..Launch::new(blocks, block)? };
+        let launch = Launch { cluster, ..Launch::new(blocks, block)? };
         // SAFETY: the caller vouches for the tensors, and for the workspace that the packs fill.
         // Each kernel takes the parameters that it is given.
         unsafe {
@@ -127,18 +110,8 @@ impl Executor<Linear> for LinearKernels {
             if build.kernel != Kernel::LinearHopper {
                 return self.gpu.launch(function, launch, &layer, loan.stream);
             }
-            if way.splits == 1 {
-                launch.blocks =
-                    launch.blocks.min((self.gpu.card.processors / cluster).max(1) * cluster);
-            }
-            let x_map = self.map(&operands.rows[0], build.rows)?;
-            let w_map = self.map(&operands.rows[1], build.columns / way.sharers)?;
-            self.gpu.launch(
-                function,
-                launch,
-                &LinearHopperParams { x_map, w_map, layer },
-                loan.stream,
-            )
+            let (launch, params) = hopper::arrange(&self.gpu, way, &operands.rows, launch, layer)?;
+            self.gpu.launch(function, launch, &params, loan.stream)
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod builds;
 mod chooser;
+mod cost;
+mod hopper;
 mod linear;
 mod operands;
 mod pack;

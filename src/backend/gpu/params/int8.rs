@@ -18,9 +18,9 @@ pub const LINEAR_TILED_SIDE: u32 = 128;
 pub const LINEAR_TILED_THREADS: u32 = 128;
 /// It is a multiple of 1024, with room for the stages.
 pub const LINEAR_TILED_SHARED_BYTES: u32 = 98304;
-pub const LINEAR_HOPPER_ROWS: u32 = 128;
-pub const LINEAR_HOPPER_THREADS: u32 = 384;
-pub const LINEAR_HOPPER_SHARED_BYTES: u32 = 231424;
+pub const LINEAR_HOPPER_MOST_STAGES: u32 = 24;
+/// A block's shared memory before its stages, for each 64 rows of its tile. It is a multiple of 1024.
+pub const LINEAR_HOPPER_GROUP_BYTES: u32 = 17408;
 
 pub const PACK_THREADS: u32 = 256;
 /// The lanes that share a row.
@@ -75,6 +75,10 @@ pub struct LinearParams {
     /// Whether `x` or `w` has a zero point, and whether `out` has.
     pub has_zeros: bool,
     pub has_out_zero: bool,
+    /// Whether no kernel writes `w`, and the same for the channels' numbers. Those may then be read
+    /// while the previous kernel still runs.
+    pub has_fixed_weights: bool,
+    pub has_fixed_channels: bool,
     pub x_scale: Numbers,
     pub x_zero: Numbers,
     pub w_scale: Numbers,
@@ -88,16 +92,28 @@ pub struct LinearParams {
     pub x_sums: u64,
     pub w_sums: u64,
     pub reporter: Reporter,
-    pub knobs: [u32; 4],
+}
+
+/// An operand's tensor maps: for a box of rows, and for the rows after the last whole box. One that
+/// would have no use is zeros.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct BoxMaps {
+    pub whole: [u64; 16],
+    pub last: [u64; 16],
 }
 
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Debug)]
 pub struct LinearHopperParams {
-    /// Tensor maps.
-    pub x_map: [u64; 16],
-    pub w_map: [u64; 16],
+    pub x: BoxMaps,
+    pub w: BoxMaps,
     pub layer: LinearParams,
+    /// The rows of `x` that a stage has room for: a multiple of 8, and at most a tile's.
+    pub stage_rows: u32,
+    pub stages: u32,
+    /// Whether L2 should drop the weights first.
+    pub drops_weights: bool,
 }
 
 #[repr(C)]

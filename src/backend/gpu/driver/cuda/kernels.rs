@@ -8,6 +8,7 @@ use std::{mem, ptr};
 use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::CUlaunchAttributeID::*;
 use cudarc::driver::sys::CUtensorMapDataType::*;
+use cudarc::driver::sys::CUtensorMapL2promotion::*;
 use cudarc::driver::sys::{
     CUfunction, CUlaunchAttribute, CUlaunchConfig, CUlibrary, CUtensorMap, CUtensorMapDataType,
     CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle,
@@ -73,7 +74,7 @@ impl Cuda {
     /// Axes run from the innermost out, and that one has no stride.
     fn map<const RANK: usize>(
         &self,
-        element: CUtensorMapDataType,
+        (element, promotion): (CUtensorMapDataType, CUtensorMapL2promotion),
         address: u64,
         sizes: [u64; RANK],
         strides: &[u64],
@@ -97,7 +98,7 @@ impl Cuda {
                     steps.as_ptr(),
                     CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                     CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
-                    CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                    promotion,
                     CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
                 )
             )
@@ -166,13 +167,16 @@ impl Driver for Cuda {
         let sizes = [columns, tile_rows.into(), rows, inner, outer].map(|size| size as u64);
         let strides = [strides[1], strides[1], strides[2], strides[0]].map(|bytes| bytes as u64);
         let tile = [SWIZZLE_BYTES / 2, tile_rows, 1, 1, 1];
-        self.map(CU_TENSOR_MAP_DATA_TYPE_UINT16, address, sizes, &strides, tile)
+        let kind = (CU_TENSOR_MAP_DATA_TYPE_UINT16, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+        self.map(kind, address, sizes, &strides, tile)
     }
 
     fn map_bytes(&self, boxes: ByteBoxes) -> Result<[u64; 16]> {
         let ByteBoxes { address, shape: [rows, columns], row_stride, box_rows } = boxes;
         let (sizes, tile) = ([columns as u64, rows as u64], [SWIZZLE_BYTES, box_rows]);
-        self.map(CU_TENSOR_MAP_DATA_TYPE_UINT8, address, sizes, &[row_stride as u64], tile)
+        // The next box of a row follows soon, so L2 may as well fetch it now.
+        let kind = (CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+        self.map(kind, address, sizes, &[row_stride as u64], tile)
     }
 
     unsafe fn launch(
