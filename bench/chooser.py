@@ -70,12 +70,12 @@ def shapes(seed: int) -> Iterator[Shape]:
     source = random.Random(seed)
     for dim, (batches, queries, keys) in itertools.cycle(itertools.product(DIMS, KINDS)):
         while True:
-            q_len = _draw(source, *queries)
+            q_len = draw(source, *queries)
             shape = Shape(
-                _draw(source, *batches),
+                draw(source, *batches),
                 *source.choice(HEADS[dim]),
                 q_len=q_len,
-                kv_len=q_len if keys is None else _draw(source, *keys),
+                kv_len=q_len if keys is None else draw(source, *keys),
                 dim=dim,
                 causal=q_len > 1 and source.random() < 0.6,
             )
@@ -85,7 +85,7 @@ def shapes(seed: int) -> Iterator[Shape]:
                 break
 
 
-def _draw(source: random.Random, least: int, most: int) -> int:
+def draw(source: random.Random, least: int, most: int) -> int:
     """Log-uniform, and a power of two about half of the time."""
     exponent = source.uniform(math.log2(least), math.log2(most))
     return round(math.pow(2, round(exponent) if source.random() < 0.5 else exponent))
@@ -124,7 +124,11 @@ def time_candidates(shape: Shape) -> list[Timed]:
 
 
 def _measure(shape: Shape) -> Row:
-    timed = time_candidates(shape)
+    return automatic_beside_best(shape.name, time_candidates(shape))
+
+
+def automatic_beside_best(name: str, timed: list[Timed]) -> Row:
+    """The first of `timed` is the automatic choice."""
     automatic, best = timed[0], min(timed, key=lambda each: each.microseconds)
     ours = theirs = automatic.microseconds
     if best is not automatic:
@@ -133,7 +137,7 @@ def _measure(shape: Shape) -> Row:
     if ours <= theirs:
         best, theirs = automatic, ours
     return {
-        "case": shape.name,
+        "case": name,
         "candidates": len(timed),
         "automatic": describe(automatic.choice),
         "best": describe(best.choice),

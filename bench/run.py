@@ -19,6 +19,7 @@ import chains
 import chooser
 import decode
 import gram
+import layer_chooser
 import layers
 import methods
 import prefill
@@ -42,8 +43,9 @@ TABLES: dict[str, Callable[[], Iterator[Measurement]]] = {
     "int8": layers.cases,
     "chain": chains.cases,
     "int8-other": layers.other_cases,
+    "int8-chooser": layer_chooser.cases,
 }
-SUMMARIES = {"prefill": prefill.summary, "chooser": chooser.summary}
+SUMMARIES = {"prefill": prefill.summary, "chooser": chooser.summary, "int8-chooser": layer_chooser.summary}
 
 
 def main() -> None:

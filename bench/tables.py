@@ -28,7 +28,7 @@ def _filled(marked: re.Match[str]) -> str:
         print(f"{path} is missing")
         return marked[0]
     results = json.loads(path.read_text())
-    body = _chooser_sentence(results) if name == "chooser" else _table(results)
+    body = _chooser_sentence(results) if name.endswith("chooser") else _table(results)
     return f"{opening}{body}{_source(results)}\n{closing}"
 
 
@@ -56,10 +56,14 @@ def _time(microseconds: float | None) -> str:
 
 def _chooser_sentence(results: dict[str, Any]) -> str:
     rows, summary = results["rows"], results["summary"]
+    peer = ""
+    if ratios := summary.get("ratios_to_cutlass"):
+        least, mean, most = ratios
+        peer = f" Its ratio to CUTLASS is {mean:.2f} in the same mean, from {least:.2f} to {most:.2f}."
     return (
         f"Over {len(rows)} shapes with {sum(row['candidates'] for row in rows):,} candidates in "
         f"all, the automatic choice takes {summary['geometric_mean']:.3f} times as long as the "
-        f"best one (geometric mean), and at worst {summary['worst']:.2f} times.\n\n"
+        f"best one (geometric mean), and at worst {summary['worst']:.2f} times.{peer}\n\n"
     )
 
 
