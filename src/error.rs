@@ -22,6 +22,9 @@ pub enum Error {
     /// A run found a bad row or sequence.
     #[error("{0}")]
     BadData(String),
+    /// A source cannot be read, or does not hold rows of numbers beyond doubt.
+    #[error("{0}")]
+    BadSource(String),
     #[error("{0}")]
     Driver(String),
     #[error("every lane is full: lane_count is {lanes} and depth is {depth}, so wait for a ticket")]
@@ -40,6 +43,7 @@ impl Error {
             | Self::Unavailable(message)
             | Self::OutOfMemory(message)
             | Self::BadData(message)
+            | Self::BadSource(message)
             | Self::Driver(message)
             | Self::Internal(message) => *message = format!("{place}: {message}"),
             Self::WorkspaceTooSmall { .. } | Self::Busy { .. } => {}

@@ -6,6 +6,7 @@
 pub mod capi;
 
 mod backend;
+mod loader;
 mod ops;
 
 mod dtype;

@@ -30,6 +30,8 @@ pub const RADDLE_ERROR_DRIVER: raddle_status = 8;
 pub const RADDLE_ERROR_INTERNAL: raddle_status = 9;
 /// Every lane is full, and nothing was enqueued. Submit again once a request has finished.
 pub const RADDLE_ERROR_BUSY: raddle_status = 10;
+/// A file or an Arrow stream cannot be read, or does not hold rows of numbers beyond doubt.
+pub const RADDLE_ERROR_BAD_SOURCE: raddle_status = 11;
 
 /// Why a call failed. Frozen. The caller owns it, and may pass NULL instead. A call that succeeds
 /// sets `status` to `RADDLE_OK` and `message` to the empty string.
@@ -51,6 +53,7 @@ pub(super) fn status_of(error: &Error) -> raddle_status {
         Error::OutOfMemory(_) => RADDLE_ERROR_OUT_OF_MEMORY,
         Error::WorkspaceTooSmall { .. } => RADDLE_ERROR_WORKSPACE_TOO_SMALL,
         Error::BadData(_) => RADDLE_ERROR_BAD_DATA,
+        Error::BadSource(_) => RADDLE_ERROR_BAD_SOURCE,
         Error::Driver(_) => RADDLE_ERROR_DRIVER,
         Error::Busy { .. } => RADDLE_ERROR_BUSY,
         Error::Internal(_) => RADDLE_ERROR_INTERNAL,
@@ -82,6 +85,7 @@ pub extern "C" fn raddle_status_name(status: raddle_status) -> *const c_char {
         RADDLE_ERROR_OUT_OF_MEMORY => c"RADDLE_ERROR_OUT_OF_MEMORY",
         RADDLE_ERROR_WORKSPACE_TOO_SMALL => c"RADDLE_ERROR_WORKSPACE_TOO_SMALL",
         RADDLE_ERROR_BAD_DATA => c"RADDLE_ERROR_BAD_DATA",
+        RADDLE_ERROR_BAD_SOURCE => c"RADDLE_ERROR_BAD_SOURCE",
         RADDLE_ERROR_DRIVER => c"RADDLE_ERROR_DRIVER",
         RADDLE_ERROR_INTERNAL => c"RADDLE_ERROR_INTERNAL",
         RADDLE_ERROR_BUSY => c"RADDLE_ERROR_BUSY",
