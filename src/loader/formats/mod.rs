@@ -3,6 +3,7 @@
 mod detect;
 #[cfg(test)]
 pub mod testing;
+mod text;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
