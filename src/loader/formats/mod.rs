@@ -1,5 +1,6 @@
 //! The readers of each file format.
 
+mod arrays;
 mod detect;
 #[cfg(test)]
 pub mod testing;
@@ -39,7 +40,13 @@ pub fn open(path: &Path, format: Option<Format>, selection: &Selection) -> Resul
         format == Format::Text || selection.dialect == Dialect::default(),
         "header, delimiter and decimal are for CSV and TSV, but the format is {format:?}"
     );
-    Err(Error::Unsupported(format!("{format:?} is not read")))
+    match format {
+        Format::Npy => arrays::npy::open(file, selection),
+        Format::Safetensors => arrays::safetensors::open(file, selection),
+        Format::PyTorch => arrays::pytorch::open(file, selection),
+        Format::TensorProto => arrays::tensor_proto::open(file, selection),
+        _ => Err(Error::Unsupported(format!("{format:?} is not read"))),
+    }
 }
 
 fn head_of(mut file: &File) -> io::Result<Vec<u8>> {
