@@ -36,7 +36,7 @@ library: $(TOOLKIT)
 
 ## The same for the CPU alone, which needs no CUDA compiler.
 library-cpu:
-	cargo build --release --locked --no-default-features
+	cargo build --release --locked --no-default-features --features arrow
 	$(publish)
 
 define publish

@@ -29,6 +29,8 @@ pub enum Error {
     Driver(String),
     #[error("every lane is full: lane_count is {lanes} and depth is {depth}, so wait for a ticket")]
     Busy { lanes: usize, depth: usize },
+    #[error("the loader was cancelled")]
+    Cancelled,
     #[error("a fault in Raddle itself: {0}")]
     Internal(String),
 }
@@ -46,7 +48,7 @@ impl Error {
             | Self::BadSource(message)
             | Self::Driver(message)
             | Self::Internal(message) => *message = format!("{place}: {message}"),
-            Self::WorkspaceTooSmall { .. } | Self::Busy { .. } => {}
+            Self::WorkspaceTooSmall { .. } | Self::Busy { .. } | Self::Cancelled => {}
         }
         self
     }

@@ -1,7 +1,7 @@
 //! Quantum-state encoding and split-KV attention on the GPU and the CPU.
 //!
 //! The interface is the C ABI in [`capi`], from which `include/raddle.h` is generated. Each level
-//! uses only those below it: `capi`, `backend`, `ops`, then the plain values.
+//! uses only those below it: `capi`, `loader`, `backend`, `ops`, then the plain values.
 
 pub mod capi;
 

@@ -158,6 +158,14 @@ impl Tensor {
         Self { rank: 1, shape, strides, ..*self }
     }
 
+    /// The first `count` of its rows, of which it has at least so many.
+    pub fn first_rows(&self, count: i64) -> Result<Self> {
+        let mut shape = self.shape;
+        shape[0] = count;
+        let Self { name, address, place, dtype, rank, .. } = *self;
+        Self::new(name, address, place, dtype, &shape[..rank], self.strides())
+    }
+
     /// The lowest address, and one past the highest, of a tensor that is not empty.
     pub fn byte_range(&self) -> (i128, i128) {
         let size = i128::from(self.dtype.size());

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::error::{Error, Result};
 
@@ -21,6 +21,11 @@ pub fn catch<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = text.or(payload.downcast_ref::<&str>().copied());
         Err(Error::Internal(text.unwrap_or("a panic").to_owned()))
     })
+}
+
+/// For a lock under which no step can stop halfway through a change, so that poison means nothing.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Marks a thread that the library owns, whose panics end up in [`catch`] on the calling thread.

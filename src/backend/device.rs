@@ -55,7 +55,7 @@ pub trait Events {
 
     unsafe fn wait_for_event(&self, event: Event) -> Result<()>;
 
-    /// For timed events that were recorded in this order on one stream. `None` until it passes `end`.
+    /// For timed events of which `start` passes first. `None` until `end` has passed.
     unsafe fn microseconds_between(&self, start: Event, end: Event) -> Result<Option<f64>>;
 }
 
@@ -75,8 +75,8 @@ pub trait Device: Events + Send + Sync {
         tensors: &mut dyn Iterator<Item = &Tensor>,
     ) -> Result<()>;
 
-    /// Whether the host can read `address`, which the device can reach.
-    fn is_host_readable(&self, address: usize) -> Result<bool>;
+    /// Where the driver knows `address` to be. Memory that it has never heard of is the host's.
+    fn locate(&self, address: usize) -> Result<Place>;
 
     /// `bytes` is not zero.
     fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<usize>;
@@ -88,8 +88,8 @@ pub trait Device: Events + Send + Sync {
     /// As `free`, for an owner that cannot try again. Enqueued work may still be using the memory.
     ///
     /// # Safety
-    /// `address` is device memory from `allocate`, and no later work uses it.
-    unsafe fn release(&self, address: usize) -> Result<()>;
+    /// `address` came from `allocate` as `kind`, and no later work uses it.
+    unsafe fn release(&self, kind: MemoryKind, address: usize) -> Result<()>;
 
     /// Device memory for work that is enqueued on `stream` before `free_scratch`.
     unsafe fn allocate_scratch(&self, bytes: u64, stream: Stream) -> Result<usize>;

@@ -1,4 +1,4 @@
-//! Device memory that one of the library's own objects holds.
+//! Memory that one of the library's own objects holds.
 
 use super::{Context, MemoryKind};
 use crate::dtype::DType;
@@ -8,13 +8,18 @@ use crate::tensor::{Name, Tensor};
 /// Dropping it waits for the work on the device, so runs that were enqueued keep what they read.
 pub struct Memory {
     context: Context,
+    kind: MemoryKind,
     address: usize,
 }
 
 impl Memory {
     pub fn new(context: &Context, bytes: u64) -> Result<Self> {
-        let address = context.device().allocate(MemoryKind::Device, bytes.max(1))?;
-        Ok(Self { context: context.clone(), address })
+        Self::of_kind(context, MemoryKind::Device, bytes)
+    }
+
+    pub fn of_kind(context: &Context, kind: MemoryKind, bytes: u64) -> Result<Self> {
+        let address = context.device().allocate(kind, bytes.max(1))?;
+        Ok(Self { context: context.clone(), kind, address })
     }
 
     pub fn address(&self) -> usize {
@@ -26,13 +31,13 @@ impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: the address came from `allocate`, and a driver ends its work before it frees.
         // There is no one to tell of a failure.
-        let _ = unsafe { self.context.device().release(self.address) };
+        let _ = unsafe { self.context.device().release(self.kind, self.address) };
     }
 }
 
 impl Context {
     /// Device memory as rows that are dense and `pitch` elements apart.
-    pub(super) fn rows_at(
+    pub fn rows_at(
         &self,
         name: Name,
         address: usize,

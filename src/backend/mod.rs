@@ -5,6 +5,7 @@ mod cpu;
 mod device;
 mod gpu;
 mod lanes;
+mod marker;
 mod memory;
 mod packed;
 mod plan;
@@ -16,10 +17,12 @@ use std::sync::Arc;
 
 use self::cpu::Cpu;
 use self::device::Executor;
-pub use self::device::{Device, DeviceInfo, MemoryKind, Stream};
+pub use self::device::{Device, DeviceInfo, EventKind, MemoryKind, Stream};
 use self::gpu::Gpu;
 pub use self::gpu::Tier;
 pub use self::lanes::Lanes;
+pub use self::marker::{Marker, OwnStream, Span};
+pub use self::memory::Memory;
 pub use self::packed::Packed;
 pub use self::plan::{Call, Plan};
 use crate::error::{Result, ensure};
@@ -107,6 +110,10 @@ impl Context {
                 Ok(Self::Gpu(unsafe { Gpu::open(vendor, ordinal, native, tier) }?))
             }
         }
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        matches!(self, Self::Gpu(_))
     }
 
     pub fn device(&self) -> &dyn Device {

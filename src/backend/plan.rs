@@ -46,7 +46,7 @@ impl<Op: Operation> Plan<Op> {
         &self.op
     }
 
-    pub(super) fn context(&self) -> &Context {
+    pub fn context(&self) -> &Context {
         &self.context
     }
 

@@ -7,7 +7,7 @@ use super::{Context, MemoryKind, Stream};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::ops::report::{REPORT_BYTES, ReportWords};
-use crate::tensor::Tensor;
+use crate::tensor::{Place, Tensor};
 
 impl Context {
     /// The report at `address` as a tensor, for the checks that tensors get.
@@ -41,7 +41,7 @@ impl Context {
     pub unsafe fn poll_report(&self, address: usize) -> Result<ReportWords> {
         self.report_view(address)?;
         ensure!(
-            Unsupported: self.device().is_host_readable(address)?,
+            Unsupported: !matches!(self.device().locate(address)?, Place::Device(..)),
             "report is in device memory, but a poll reads pinned memory: keep it there, or copy it there"
         );
         let words = ptr::with_exposed_provenance::<AtomicU64>(address);

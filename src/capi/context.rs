@@ -1,15 +1,17 @@
 //! Contexts, and queries about back ends and devices.
 
 use std::ffi::{c_char, c_void};
+use std::sync::Arc;
 
 use super::boundary::{
-    Growing, borrow, c_text, check_reserved, create, destroy, guard, listed, read_sized_or_zero,
-    write_sized,
+    Growing, borrow, c_text, check_reserved, create, destroy, guard, listed, produce,
+    read_sized_or_zero, write_sized,
 };
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{RADDLE_DEVICE_CPU, place_codes, raddle_device_type};
 use crate::backend::{Backend, Context, ContextRequest, DeviceInfo, MemoryKind, Tier};
 use crate::error::{Error, Result};
+use crate::loader::Pool;
 use crate::tensor::{Place, Vendor};
 
 pub type raddle_backend = u32;
@@ -30,7 +32,7 @@ pub const RADDLE_TIER_SM80: raddle_tier = 2;
 pub const RADDLE_TIER_HOPPER: raddle_tier = 3;
 
 /// One back end on one device. Threads may share it, and a process may hold several.
-pub struct raddle_context(pub(super) Context);
+pub struct raddle_context(pub(super) Context, pub(super) Arc<Pool>);
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -208,7 +210,8 @@ pub unsafe extern "C" fn raddle_context_create(
     unsafe {
         guard(error, || {
             create(context, "context", || {
-                Context::open(read_sized_or_zero(desc, "desc")?.try_into()?).map(raddle_context)
+                let context = Context::open(read_sized_or_zero(desc, "desc")?.try_into()?)?;
+                Ok(raddle_context(context.clone(), Pool::new(context)))
             })
         })
     }
@@ -226,6 +229,24 @@ pub unsafe extern "C" fn raddle_context_get_info(
         guard(error, || {
             let device = borrow(context, "context")?.0.device();
             write_sized(info, "info", device_info(device.place(MemoryKind::Device), device.info()))
+        })
+    }
+}
+
+/// Frees the buffers that a GPU context keeps for its next loader, which may wait for the device.
+/// `freed_bytes` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn raddle_context_trim(
+    context: *const raddle_context,
+    freed_bytes: *mut u64,
+    error: *mut raddle_error,
+) -> raddle_status {
+    // SAFETY: the contract makes every pointer null or valid.
+    unsafe {
+        guard(error, || {
+            let (pool, unwanted) = (&borrow(context, "context")?.1, &mut 0);
+            let out = if freed_bytes.is_null() { unwanted } else { freed_bytes };
+            produce(out, "freed_bytes", || Ok(pool.trim()))
         })
     }
 }

@@ -9,7 +9,7 @@ use super::tensor::raddle_tensor;
 
 /// `DLTensor`, whose layout is the same in every version of DLPack.
 #[repr(C)]
-struct DlTensor {
+pub(super) struct DlTensor {
     data: *mut c_void,
     device_type: u32,
     device_id: i32,
@@ -20,6 +20,25 @@ struct DlTensor {
     shape: *const i64,
     strides: *const i64,
     byte_offset: u64,
+}
+
+impl DlTensor {
+    /// Its `shape` and `strides` point into `view`.
+    pub(super) fn of(view: &raddle_tensor) -> Self {
+        let [code, bits, lanes, _] = view.dtype.to_le_bytes();
+        Self {
+            data: view.data,
+            device_type: view.device_type,
+            device_id: view.device_id,
+            ndim: view.rank,
+            code,
+            bits,
+            lanes: lanes.into(),
+            shape: view.shape.as_ptr(),
+            strides: view.strides.as_ptr(),
+            byte_offset: 0,
+        }
+    }
 }
 
 /// Views the memory of `dl_tensor`, a `const DLTensor *`. Nothing is copied or owned.
@@ -67,20 +86,7 @@ pub unsafe extern "C" fn raddle_tensor_to_dlpack(
         guard(error, || {
             let view = borrow(tensor, "tensor")?;
             view.required("tensor")?;
-            let [code, bits, lanes, _] = view.dtype.to_le_bytes();
-            let converted = DlTensor {
-                data: view.data,
-                device_type: view.device_type,
-                device_id: view.device_id,
-                ndim: view.rank,
-                code,
-                bits,
-                lanes: lanes.into(),
-                shape: view.shape.as_ptr(),
-                strides: view.strides.as_ptr(),
-                byte_offset: 0,
-            };
-            produce(dl_tensor.cast(), "dl_tensor", || Ok(converted))
+            produce(dl_tensor.cast(), "dl_tensor", || Ok(DlTensor::of(view)))
         })
     }
 }

@@ -139,6 +139,13 @@ impl raddle_encoder_desc {
     /// # Safety
     /// `pairs` is null or holds `pair_count` pairs.
     pub(super) unsafe fn read(self) -> Result<Encode> {
+        // SAFETY: the caller vouches for the list.
+        unsafe { self.read_with_width(Bound::new("max_width", self.max_width)?) }
+    }
+
+    /// # Safety
+    /// As for `read`.
+    pub(super) unsafe fn read_with_width(self, max_width: Bound) -> Result<Encode> {
         check_bits("features", self.features, RADDLE_ENCODER_SHARDS)?;
         let orders =
             [(RADDLE_BIT_ORDER_LITTLE, BitOrder::Little), (RADDLE_BIT_ORDER_BIG, BitOrder::Big)];
@@ -158,7 +165,7 @@ impl raddle_encoder_desc {
             bad_rows: listed("bad_rows", self.bad_rows, "RADDLE_BAD_ROWS_", &policies)?,
             sharded: self.features & RADDLE_ENCODER_SHARDS != 0,
             max_rows: Bound::new("max_rows", self.max_rows)?,
-            max_width: Bound::new("max_width", self.max_width)?,
+            max_width,
         })
     }
 

@@ -56,7 +56,14 @@ mod chain;
 
 mod lanes;
 
+mod batch;
+
+mod loader_desc;
+
+mod loader;
+
 pub use self::attention::*;
+pub use self::batch::*;
 pub use self::chain::*;
 pub use self::choice::*;
 pub use self::comparer::*;
@@ -67,6 +74,8 @@ pub use self::gram::*;
 pub use self::graph::*;
 pub use self::lanes::*;
 pub use self::linear::*;
+pub use self::loader::*;
+pub use self::loader_desc::*;
 pub use self::memory::*;
 pub use self::merger::*;
 pub use self::method::*;

@@ -32,6 +32,8 @@ pub const RADDLE_ERROR_INTERNAL: raddle_status = 9;
 pub const RADDLE_ERROR_BUSY: raddle_status = 10;
 /// A file or an Arrow stream cannot be read, or does not hold rows of numbers beyond doubt.
 pub const RADDLE_ERROR_BAD_SOURCE: raddle_status = 11;
+/// The loader was cancelled, and gives no more batches.
+pub const RADDLE_ERROR_CANCELLED: raddle_status = 12;
 
 /// Why a call failed. Frozen. The caller owns it, and may pass NULL instead. A call that succeeds
 /// sets `status` to `RADDLE_OK` and `message` to the empty string.
@@ -56,6 +58,7 @@ pub(super) fn status_of(error: &Error) -> raddle_status {
         Error::BadSource(_) => RADDLE_ERROR_BAD_SOURCE,
         Error::Driver(_) => RADDLE_ERROR_DRIVER,
         Error::Busy { .. } => RADDLE_ERROR_BUSY,
+        Error::Cancelled => RADDLE_ERROR_CANCELLED,
         Error::Internal(_) => RADDLE_ERROR_INTERNAL,
     }
 }
@@ -89,6 +92,7 @@ pub extern "C" fn raddle_status_name(status: raddle_status) -> *const c_char {
         RADDLE_ERROR_DRIVER => c"RADDLE_ERROR_DRIVER",
         RADDLE_ERROR_INTERNAL => c"RADDLE_ERROR_INTERNAL",
         RADDLE_ERROR_BUSY => c"RADDLE_ERROR_BUSY",
+        RADDLE_ERROR_CANCELLED => c"RADDLE_ERROR_CANCELLED",
         _ => c"unknown",
     };
     name.as_ptr()

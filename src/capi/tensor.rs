@@ -115,6 +115,17 @@ impl Default for raddle_tensor {
     }
 }
 
+impl From<Tensor> for raddle_tensor {
+    /// For a row-major tensor.
+    fn from(tensor: Tensor) -> Self {
+        let (rank, strides) = (tensor.shape().len(), dense_strides(tensor.shape()));
+        let (dtype, data) = (tensor.dtype.code(), ptr::with_exposed_provenance_mut(tensor.address));
+        let mut view = Self { dtype, rank: rank as u32, strides, ..Self::default() };
+        view.shape[..rank].copy_from_slice(tensor.shape());
+        view.placed(data, tensor.place)
+    }
+}
+
 impl raddle_tensor {
     pub(super) fn is_absent(&self) -> bool {
         *self == Self::default()

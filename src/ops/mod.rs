@@ -67,6 +67,10 @@ impl Bound {
         Ok(Self { field, most: (value > 0).then_some(value) })
     }
 
+    pub fn field(self) -> &'static str {
+        self.field
+    }
+
     pub fn most(self) -> Option<i64> {
         self.most
     }

@@ -70,6 +70,16 @@ impl ReportWords {
         })
     }
 
+    /// Adds the report of a run whose rows are counted here from `first_row`.
+    pub fn add(&mut self, run: Self, first_row: u64) {
+        self.bad_rows += run.bad_rows;
+        self.replaced_rows += run.replaced_rows;
+        let lowest = run.lowest.saturating_sub(first_row);
+        if lowest > self.lowest {
+            (self.lowest, self.detail) = (lowest, run.detail);
+        }
+    }
+
     /// The status of a report that no run is writing to.
     pub fn verdict(&self) -> Result<()> {
         if (self.bad_rows, self.lowest, self.detail) == (0, 0, 0) {

@@ -121,8 +121,8 @@ impl Device for Cpu {
         check_null(stream)
     }
 
-    fn is_host_readable(&self, _: usize) -> Result<bool> {
-        Ok(true)
+    fn locate(&self, _: usize) -> Result<Place> {
+        Ok(Place::Host)
     }
 
     fn allocate(&self, _: MemoryKind, bytes: u64) -> Result<usize> {
@@ -140,7 +140,7 @@ impl Device for Cpu {
         Ok(())
     }
 
-    unsafe fn release(&self, address: usize) -> Result<()> {
+    unsafe fn release(&self, _: MemoryKind, address: usize) -> Result<()> {
         // SAFETY: the address came from `allocate`, and every run has finished.
         unsafe { self.free(address) }
     }

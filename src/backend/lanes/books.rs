@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::histogram::Histogram;
-use super::marker::Span;
 use super::{MAX_LANES, Stats};
 use crate::backend::Context;
+use crate::backend::Span;
 use crate::error::{Error, Result};
 
 /// Spans beyond a lane's depth. They stand in for those whose request has finished while a thread

@@ -1,17 +1,15 @@
 //! One lane: a stream, and the arena that its requests use in turn.
 
-use super::marker::{Marker, Span};
 use crate::backend::device::{EventKind, Loan};
 use crate::backend::memory::Memory;
-use crate::backend::{Call, Context, Plan, Stream};
+use crate::backend::{Call, Context, Marker, OwnStream, Plan, Span, Stream};
 use crate::error::Result;
 use crate::ops::choice::Choice;
 use crate::ops::int8::{Chain, ChainArgs};
 
 /// Dropping it waits for its requests.
 pub struct Lane {
-    context: Context,
-    stream: Stream,
+    stream: OwnStream,
     arena: Memory,
     /// Joins a caller's stream to this one. A wait keeps the place that the event marked when the
     /// wait was enqueued, so one event serves every request.
@@ -22,12 +20,11 @@ impl Lane {
     pub fn new(context: &Context, arena_bytes: u64) -> Result<Self> {
         let arena = Memory::new(context, arena_bytes)?;
         let input = Marker::new(context, EventKind::Untimed)?;
-        let stream = context.device().create_stream()?;
-        Ok(Self { context: context.clone(), stream, arena, input })
+        Ok(Self { stream: OwnStream::new(context)?, arena, input })
     }
 
     pub fn stream(&self) -> Stream {
-        self.stream
+        self.stream.get()
     }
 
     /// Enqueues a run within `span`, behind all that is now on `after`.
@@ -42,7 +39,7 @@ impl Lane {
         after: Option<Stream>,
         span: &Span,
     ) -> Result<()> {
-        let (stream, workspace) = (self.stream, self.arena.address());
+        let (stream, workspace) = (self.stream(), self.arena.address());
         let loan = Loan { stream, workspace, report: call.report, tag: call.tag };
         // SAFETY: the caller vouches for the call and `after`. No one else has the lane's stream,
         // so it is not being captured, and `&mut self` keeps the runs in its arena apart.
@@ -55,20 +52,7 @@ impl Lane {
             let enqueued =
                 chain.enqueue(&call.args, choice, loan).and_then(|()| span.end.record(stream));
             // The caller gets no ticket with which to outwait the layers that were enqueued.
-            enqueued.inspect_err(|_| self.drain())
+            enqueued.inspect_err(|_| self.stream.drain())
         }
-    }
-
-    fn drain(&self) {
-        // SAFETY: the stream is live, and not being captured. A failure here has no remedy.
-        let _ = unsafe { self.context.device().wait(self.stream) };
-    }
-}
-
-impl Drop for Lane {
-    fn drop(&mut self) {
-        self.drain();
-        // SAFETY: the stream is not used again. There is no one to tell of a failure.
-        let _ = unsafe { self.context.device().destroy_stream(self.stream) };
     }
 }

@@ -6,17 +6,15 @@
 mod books;
 mod histogram;
 mod lane;
-mod marker;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use self::books::Books;
 use self::lane::Lane;
-use self::marker::Span;
-use super::{Call, Device, Plan, Stream};
+use super::{Call, Device, Plan, Span, Stream};
 use crate::error::{Result, ensure};
 use crate::ops::int8::{Chain, ChainArgs};
-use crate::unwind;
+use crate::unwind::{self, lock};
 
 const MAX_LANES: u32 = 64;
 const MAX_DEPTH: u32 = 256;
@@ -39,11 +37,6 @@ pub struct Lanes {
     uncaptured: Stream,
     depth: u32,
     chain: Arc<Plan<Chain>>,
-}
-
-/// No step under either lock can stop halfway through a change, so poison means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Lanes {

@@ -105,7 +105,7 @@ impl Encode {
             max_rows: request.max_rows,
             max_width,
         };
-        max_width.most().map_or(Ok(()), |width| op.check_width("max_width", width))?;
+        max_width.most().map_or(Ok(()), |width| op.check_width(max_width.field(), width))?;
         if sharded {
             op.check_can_shard()?;
         }
@@ -250,7 +250,8 @@ fn fewest_qubits(method: Method, max_width: Bound) -> Result<u32> {
     let width = max_width.required("qubits = 0")?;
     (1..=MAX_QUBITS).find(|&qubits| method.widths(qubits).1 >= width).ok_or_else(|| {
         Error::Invalid(format!(
-            "max_width is {width}, which for {method} encoding takes over {MAX_QUBITS} qubits"
+            "{} is {width}, which for {method} encoding takes over {MAX_QUBITS} qubits",
+            max_width.field()
         ))
     })
 }

@@ -134,8 +134,8 @@ impl Device for Cuda {
         }
     }
 
-    fn is_host_readable(&self, address: usize) -> Result<bool> {
-        self.current(|api| Ok(!matches!(locate(api, address)?, Place::Device(..))))
+    fn locate(&self, address: usize) -> Result<Place> {
+        self.current(|api| locate(api, address))
     }
 
     fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<usize> {
@@ -173,9 +173,16 @@ impl Device for Cuda {
         })
     }
 
-    unsafe fn release(&self, address: usize) -> Result<()> {
+    unsafe fn release(&self, kind: MemoryKind, address: usize) -> Result<()> {
         // SAFETY: the caller vouches for the address, and the driver ends its work before it frees.
-        self.current_releasing(|api| unsafe { call!(api, cuMemFree_v2(address as u64)) })
+        self.current_releasing(|api| unsafe {
+            match kind {
+                MemoryKind::Device => call!(api, cuMemFree_v2(address as u64)),
+                MemoryKind::Pinned => {
+                    call!(api, cuMemFreeHost(ptr::with_exposed_provenance_mut(address)))
+                }
+            }
+        })
     }
 
     unsafe fn allocate_scratch(&self, bytes: u64, stream: Stream) -> Result<usize> {

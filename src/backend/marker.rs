@@ -1,4 +1,4 @@
-//! The events that lanes own.
+//! The events and streams that lanes and loaders own.
 
 use crate::backend::device::{Event, EventKind};
 use crate::backend::{Context, Stream};
@@ -27,6 +27,12 @@ impl Marker {
         unsafe { self.context.device().hold_back(stream, self.event) }
     }
 
+    /// The time since `start`, or `None` if this marker has not passed. Both keep time.
+    pub fn microseconds_since(&self, start: &Self) -> Result<Option<f64>> {
+        // SAFETY: both events are live.
+        unsafe { self.context.device().microseconds_between(start.event, self.event) }
+    }
+
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the event is live.
         unsafe { self.context.device().wait_for_event(self.event) }
@@ -40,7 +46,7 @@ impl Drop for Marker {
     }
 }
 
-/// The two ends of one request on its lane.
+/// The two ends of some work on a stream.
 pub struct Span {
     pub start: Marker,
     pub end: Marker,
@@ -54,9 +60,37 @@ impl Span {
 
     /// How long it took, or `None` if it has not ended. It never waits.
     pub fn nanoseconds(&self) -> Result<Option<u64>> {
-        let (device, start, end) = (self.end.context.device(), self.start.event, self.end.event);
-        // SAFETY: both events are live, and keep time.
-        let microseconds = unsafe { device.microseconds_between(start, end) }?;
+        let microseconds = self.end.microseconds_since(&self.start)?;
         Ok(microseconds.map(|microseconds| (1000.0 * microseconds).round() as u64))
+    }
+}
+
+/// A stream that does not synchronise with the default one. Dropping it waits for its work.
+pub struct OwnStream {
+    context: Context,
+    stream: Stream,
+}
+
+impl OwnStream {
+    pub fn new(context: &Context) -> Result<Self> {
+        Ok(Self { stream: context.device().create_stream()?, context: context.clone() })
+    }
+
+    /// It is never captured, since no caller gets it.
+    pub fn get(&self) -> Stream {
+        self.stream
+    }
+
+    pub fn drain(&self) {
+        // SAFETY: the stream is live, and not being captured. A failure here has no remedy.
+        let _ = unsafe { self.context.device().wait(self.stream) };
+    }
+}
+
+impl Drop for OwnStream {
+    fn drop(&mut self) {
+        self.drain();
+        // SAFETY: the stream is not used again. There is no one to tell of a failure.
+        let _ = unsafe { self.context.device().destroy_stream(self.stream) };
     }
 }
