@@ -51,6 +51,9 @@ SCALING_HAS_SCALE = 1
 LINEAR_X_ZERO = 1
 LINEAR_W_ZERO = 2
 
+HEADER_PRESENT = 1
+HEADER_ABSENT = 2
+
 # Enums, under the names that Python callers use.
 DTYPE = {
     "int8": 0x10800,
@@ -92,6 +95,16 @@ ORDER = {"in-turn": 1, "longest-first": 2}
 KERNEL_LINEAR = {"general": 20, "streamed": 21, "tiled": 22, "hopper": 23}
 ACTIVATION = {"none": 0, "relu": 1, "gelu": 2, "silu": 3}
 RULE = {"symmetric": 0, "asymmetric": 1, "given": 2}
+FORMAT = {
+    "parquet": 1,
+    "arrow": 2,
+    "npy": 3,
+    "safetensors": 4,
+    "pytorch": 5,
+    "tensorproto": 6,
+    "text": 7,
+}
+NULLS = {"reject": 0, "zero": 1}
 REASON = {
     "zero-norm": 1,
     "not-finite": 2,
@@ -411,6 +424,49 @@ class LanesStats(Growing):
     )
 
 
+class LoaderDesc(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size present"),
+        ("path", c_char_p),
+        ("arrow_stream", c_void_p),
+        ("host", Tensor),
+        ("columns", c_void_p),
+        ("column_count", c_int64),
+        *_of(c_uint32, "format nulls header delimiter decimal reserved rank world"),
+        ("batch_rows", c_int64),
+        *_of(c_uint32, "readers depth"),
+        *_of(c_double, "scale offset alpha pad_with"),
+    )
+
+
+class LoaderInfo(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size qubits input_dtype output_dtype"),
+        *_of(c_int64, "width rows batch_rows"),
+        *_of(c_uint32, "readers depth"),
+    )
+
+
+class LoaderStats(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size reserved"),
+        *_of(c_uint64, "batches rows rows_read bytes_read bytes_staged"),
+        *_of(c_uint64, "bad_rows replaced_rows pool_waits"),
+        *_of(c_double, "elapsed_microseconds read_microseconds"),
+        *_of(c_double, "pool_wait_microseconds read_wait_microseconds"),
+        *_of(c_double, "copy_microseconds encode_microseconds overlap_microseconds"),
+    )
+
+
+class BatchInfo(Growing):
+    _fields_ = (
+        *_of(c_uint32, "struct_size reserved"),
+        *_of(c_int64, "first_row rows"),
+        ("states", Tensor),
+        *_of(c_void_p, "dlpack legacy_dlpack"),
+    )
+
+
 # Filling a ctypes struct costs a Python call for each field, and packing one costs one in all.
 _CODES: dict[Any, str] = {c_uint32: "I", c_int64: "q", c_uint64: "Q", c_double: "d", c_void_p: "Q"}
 _CODES |= {nested: f"{ctypes.sizeof(nested)}s" for nested in (Tensor, Scaling)}
@@ -437,6 +493,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "device_get_info": (c_int32, c_uint32, c_int32, _P, _P),
     "context_create": (c_int32, _P, _P, _P),
     "context_get_info": (c_int32, _P, _P, _P),
+    "context_trim": (c_int32, _P, _P, _P),
     "context_destroy": (None, _P),
     "memory_alloc": (c_int32, _P, c_uint32, c_uint64, _P, _P),
     "memory_free": (c_int32, _P, _P, _P),
@@ -460,6 +517,18 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "lanes_get_stats": (c_int32, _P, _P, _P),
     "lanes_reset_stats": (c_int32, _P, _P),
     "lanes_destroy": (None, _P),
+    "loader_create": (c_int32, _P, _P, _P, _P, _P),
+    "loader_get_info": (c_int32, _P, _P, _P),
+    "loader_next": (c_int32, _P, _P, _P, _P),
+    "loader_next_into": (c_int32, _P, _P, _P, _P, _P),
+    "loader_check": (c_int32, _P, _P),
+    "loader_get_stats": (c_int32, _P, _P, _P),
+    "loader_cancel": (c_int32, _P, _P),
+    "loader_destroy": (None, _P),
+    "batch_get_info": (c_int32, _P, _P, _P),
+    "batch_share": (c_int32, _P, _P, _P, _P),
+    "batch_release": (c_int32, _P, _P, _P),
+    "batch_destroy": (None, _P),
 }
 _PLANS = "encoder vjp comparer gram attention merger quantiser linear chain"
 for _plan in _PLANS.split():

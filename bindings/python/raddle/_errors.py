@@ -16,6 +16,8 @@ class Status(enum.IntEnum):
     DRIVER = 8
     INTERNAL = 9
     BUSY = 10
+    BAD_SOURCE = 11
+    CANCELLED = 12
 
 
 class Error(Exception):

@@ -4,6 +4,7 @@ import ctypes
 from typing import Any
 
 from .. import _abi
+from .._capsules import LEGACY, VERSIONED, capsule_is, capsule_pointer
 from .._context import HOST, Context, Place
 from .._errors import Error, Status, first_line
 from .._library import call, produce, release_with
@@ -13,15 +14,6 @@ from .ndarray import NumPy
 
 _READ_ONLY, _COPIED = 1, 2
 _LEGACY_DEFAULT_STREAM = 1
-_VERSIONED = b"dltensor_versioned"
-
-# Prototypes of our own, since `ctypes.pythonapi`'s are shared with every other package.
-_capsule_is = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_IsValid", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 class _VersionedHeader(ctypes.Structure):
@@ -44,9 +36,9 @@ def _export(array: Any, stream: int | None) -> object:
 
 def _open(capsule: object) -> tuple[int, int | None]:
     """The address of the `DLTensor`, and its flags if its version has any."""
-    if not _capsule_is(capsule, _VERSIONED):
-        return _capsule_pointer(capsule, b"dltensor"), None
-    address = _capsule_pointer(capsule, _VERSIONED)
+    if not capsule_is(capsule, VERSIONED):
+        return capsule_pointer(capsule, LEGACY), None
+    address = capsule_pointer(capsule, VERSIONED)
     header = _VersionedHeader.from_address(address)
     if header.major != 1:
         raise BufferError(f"it has version {header.major}.{header.minor}, not 1")
