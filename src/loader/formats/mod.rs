@@ -45,6 +45,7 @@ pub fn open(path: &Path, format: Option<Format>, selection: &Selection) -> Resul
         Format::Safetensors => arrays::safetensors::open(file, selection),
         Format::PyTorch => arrays::pytorch::open(file, selection),
         Format::TensorProto => arrays::tensor_proto::open(file, selection),
+        Format::Text => text::open(file, selection),
         _ => Err(Error::Unsupported(format!("{format:?} is not read"))),
     }
 }

@@ -21,18 +21,16 @@ const MAX_DIMENSIONS: usize = 64;
 /// An array of up to this many elements may be made by repeating any few.
 const FREELY_REPEATED: u64 = 1 << 24;
 
-/// An array seen as rows. Its size in bytes, and a row's, fit in an `i64`.
+/// An array whose first axis counts the rows. Its size in bytes, and a row's, fit in an `i64`.
 #[derive(Clone, Copy)]
 struct Matrix {
     dtype: DType,
     rows: u64,
     width: u64,
-    /// Whether the array's first axis counts the rows. If not, the whole of it is one row.
-    has_row_axis: bool,
 }
 
 impl Matrix {
-    fn new(dtype: DType, shape: &[u64], selection: &Selection) -> Result<Self> {
+    fn new(dtype: DType, shape: &[u64]) -> Result<Self> {
         ensure!(BadSource: !shape.is_empty(), "the array is a single number, not rows");
         ensure!(
             BadSource: shape.len() <= MAX_DIMENSIONS,
@@ -43,12 +41,9 @@ impl Matrix {
             BadSource: bytes.is_some_and(|bytes| bytes <= i64::MAX as u64),
             "the shape {shape:?} is larger than any file"
         );
-        let _ = selection;
-        let has_row_axis = shape.len() > 1;
-        let (rows, row) = if has_row_axis { (shape[0], &shape[1..]) } else { (1, shape) };
-        let width = row.iter().product();
+        let (rows, width) = (shape[0], shape[1..].iter().product());
         ensure!(BadSource: width > 0, "the shape is {shape:?}, so a row has no values");
-        Ok(Self { dtype, rows, width, has_row_axis })
+        Ok(Self { dtype, rows, width })
     }
 
     fn elements(self) -> u64 {

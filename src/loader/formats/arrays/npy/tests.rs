@@ -54,8 +54,8 @@ fn the_parts_of_a_big_endian_complex_number_keep_their_places() {
 }
 
 #[test]
-fn a_vector_is_one_row_and_an_empty_array_has_none() {
-    assert_eq!(rows(read(&floats("(6,)"))).unwrap(), [SIX.map(f64::from)]);
+fn a_vector_has_a_row_for_each_value_and_an_empty_array_has_none() {
+    assert_eq!(rows(read(&floats("(6,)"))).unwrap(), SIX.map(|value| [f64::from(value)]));
     assert!(rows(read(&array("'<f8'", "True", "(0, 3)", &[]))).unwrap().is_empty());
 }
 

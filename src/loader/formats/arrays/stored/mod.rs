@@ -44,18 +44,14 @@ impl Stored {
     }
 
     pub fn open(self, input: Input, selection: &Selection) -> Result<Box<dyn Source>> {
-        let matrix = Matrix::new(self.dtype, &self.shape, selection)?;
+        let matrix = Matrix::new(self.dtype, &self.shape)?;
         let size = self.dtype.size();
         let (offset, strides) = self.checked_strides(matrix)?;
         matrix.check_repeats((self.bytes.end - self.bytes.start) / size)?;
 
         // A stride that is never taken may be any number.
         let step = |count, stride| if count > 1 && matrix.rows > 0 { stride * size } else { 0 };
-        let mut axes: Vec<_> =
-            self.shape.iter().zip(strides).map(|(&n, s)| (n, step(n, s))).collect();
-        if !matrix.has_row_axis {
-            axes.insert(0, (1, 0));
-        }
+        let axes: Vec<_> = self.shape.iter().zip(strides).map(|(&n, s)| (n, step(n, s))).collect();
         let row_step = axes[0].1;
         let is_by_column = row_step > 0 && axes.iter().any(|&(_, step)| step > row_step);
         let ahead_rows = match is_by_column {

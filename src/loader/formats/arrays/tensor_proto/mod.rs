@@ -32,7 +32,7 @@ pub fn open(file: File, selection: &Selection) -> Result<Box<dyn Source>> {
         (Some(_), Some(_)) => Err(bad("there are values both in tensor_content and beside it")),
         (Some(bytes), None) => Stored::plain(field.dtype, shape, bytes).open(input, selection),
         (None, values) => {
-            let matrix = Matrix::new(field.dtype, &shape, selection)?;
+            let matrix = Matrix::new(field.dtype, &shape)?;
             // Floats that are packed in one piece are an array as they lie.
             match values.and_then(|values| values.only_piece) {
                 Some(bytes)
