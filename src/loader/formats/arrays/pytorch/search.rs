@@ -14,13 +14,12 @@ const BYTES_A_PATH: usize = 16;
 pub fn tensors(pickle: &Pickle) -> Result<Vec<(String, Id)>> {
     let mut search = Search { pickle, path: Vec::new(), path_bytes: 0, found: Vec::new() };
     search.visit(pickle.root)?;
-    if let (true, Some((class, _))) = (search.found.is_empty(), pickle.call(pickle.root)) {
-        return Err(super::bad(format!(
-            "the file holds an object of {}, which only running it could open: save a tensor, or a \
-             dict of them",
-            quoted(class)
-        )));
-    }
+    ensure!(
+        BadSource: !search.found.is_empty() || !matches!(pickle.objects[pickle.root], Object::Call { .. }),
+        "the file holds an object of {}, which only running it could open: save a tensor, or a dict \
+         of them",
+        pickle.call(pickle.root).map_or("some class".into(), |(class, _)| quoted(class))
+    );
     Ok(search.found)
 }
 

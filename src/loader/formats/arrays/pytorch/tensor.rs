@@ -26,7 +26,7 @@ impl<'a> Storage<'a> {
             return None;
         };
         // The earliest versions could make one storage a view of another.
-        let is_whole = view.iter().all(|&view| pickle.list(view).is_none());
+        let is_whole = view.first().is_none_or(|&view| pickle.list(view).is_none());
         (pickle.text(kind)? == "storage" && is_whole).then_some(Self {
             key: pickle.text(key)?,
             class: pickle.global(class)?,

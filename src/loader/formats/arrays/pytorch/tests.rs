@@ -181,6 +181,12 @@ fn a_pickle_that_is_vast_or_deep_takes_bounded_memory_and_no_stack() {
 }
 
 #[test]
+fn many_references_to_one_long_tuple_do_not_take_quadratic_time() {
+    let references = [b"(", &b"N".repeat(300_000)[..], b"tq\0", &b"h\0Q0".repeat(200_000)].concat();
+    assert_eq!(rows(read(&legacy(&[references, plain()].concat()), &[])).unwrap(), TWO_ROWS);
+}
+
+#[test]
 fn a_file_cut_anywhere_is_refused() {
     for file in [zipped(&plain()), legacy(&plain())] {
         (0..file.len()).for_each(|length| assert!(read(&file[..length], &[]).is_err()));
