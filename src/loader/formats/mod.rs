@@ -2,6 +2,7 @@
 
 mod arrays;
 mod detect;
+pub mod tables;
 #[cfg(test)]
 pub mod testing;
 mod text;
@@ -41,12 +42,13 @@ pub fn open(path: &Path, format: Option<Format>, selection: &Selection) -> Resul
         "header, delimiter and decimal are for CSV and TSV, but the format is {format:?}"
     );
     match format {
+        Format::Parquet => tables::open_parquet(file, selection),
+        Format::Arrow => tables::open_ipc(file, selection),
         Format::Npy => arrays::npy::open(file, selection),
         Format::Safetensors => arrays::safetensors::open(file, selection),
         Format::PyTorch => arrays::pytorch::open(file, selection),
         Format::TensorProto => arrays::tensor_proto::open(file, selection),
         Format::Text => text::open(file, selection),
-        _ => Err(Error::Unsupported(format!("{format:?} is not read"))),
     }
 }
 
