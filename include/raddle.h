@@ -120,6 +120,16 @@
 typedef struct raddle_attention raddle_attention;
 
 /**
+ * A claim on one batch of states, which may outlive its loader and its context. It remembers the
+ * stream that it was handed to, which must outlive it, and its memory is reused only after what was
+ * enqueued there before it ended.
+ *
+ * End it once, on any thread: by `raddle_batch_destroy`, by `raddle_batch_release`, or by the deleter
+ * of either of its DLPack tensors.
+ */
+typedef struct raddle_batch raddle_batch;
+
+/**
  * Layers that one call runs in turn, with the results that `raddle_linear` gives each. It holds
  * its own packed copy of their tensors. It never changes, and threads may share it.
  */
@@ -170,6 +180,13 @@ typedef struct raddle_lanes raddle_lanes;
  * y[i][j] = activation(sum[i][j] * x_scale[i] * w_scale[j] + bias[j]), in float32.
  */
 typedef struct raddle_linear raddle_linear;
+
+/**
+ * One pass over a source, which gives its rows' states in batches, in order. It owns reader threads
+ * and, on a GPU, a stream for copies and one for encoding. Neither synchronises with the default
+ * stream. Threads may share it, but a forked child may only destroy it.
+ */
+typedef struct raddle_loader raddle_loader;
 
 /**
  * A plan for merging: lse = ln sum exp(lses[i]), and out = sum exp(lses[i] - lse) * outs[i].
@@ -997,7 +1014,8 @@ typedef struct raddle_scaling {
   uint32_t present;
   uint32_t reserved[5];
   /**
-   * It is rounded to float32, and must then be finite. One that divides may not be zero.
+   * It is rounded to float32, and must then be finite. One that divides may not be zero, and a
+   * subnormal one counts as zero.
    */
   double scale;
   /**
@@ -1093,7 +1111,8 @@ typedef struct raddle_linear_desc {
    */
   int64_t out_features;
   /**
-   * 0 is no bound.
+   * 0 is no bound. With one, and a k that 16 does not divide, a run on a GPU copies unaligned rows
+   * to its workspace so that tensor cores can read them.
    */
   int64_t max_rows;
 } raddle_linear_desc;
@@ -1102,7 +1121,7 @@ typedef struct raddle_linear_info {
   uint32_t struct_size;
   uint32_t workspace_alignment;
   /**
-   * Covers every run within the bounds. It is 0 without zero points.
+   * Covers every run within the bounds. It is 0 without zero points, if 16 divides k.
    */
   uint64_t workspace_bytes;
   raddle_dtype out_dtype;
@@ -1298,6 +1317,186 @@ typedef struct raddle_lanes_stats {
   double max_microseconds;
 } raddle_lanes_stats;
 
+typedef struct raddle_batch_info {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /**
+   * Counted from the source's first row, whatever the rank. The other rows follow without a gap.
+   */
+  int64_t first_row;
+  /**
+   * From 1 to `batch_rows`, or 0 at the end of the source.
+   */
+  int64_t rows;
+  /**
+   * (rows, 2^qubits). Absent at the end of the source.
+   */
+  struct raddle_tensor states;
+  /**
+   * The same as a `DLManagedTensorVersioned *`, whose `manager_ctx` is the batch and whose deleter
+   * destroys it. NULL for states in the caller's own memory.
+   */
+  void *dlpack;
+  /**
+   * And as a `DLManagedTensor *`, for a consumer older than DLPack 1.0.
+   */
+  void *legacy_dlpack;
+} raddle_batch_info;
+
+/**
+ * A file's format.
+ */
+typedef uint32_t raddle_format;
+
+/**
+ * What becomes of a missing value or row. No row is ever dropped.
+ */
+typedef uint32_t raddle_nulls;
+
+/**
+ * Whether a text file has a line of column names.
+ */
+typedef uint32_t raddle_header;
+
+/**
+ * Exactly one of `path`, `arrow_stream` and `host` is set. No string is read after the call.
+ */
+typedef struct raddle_loader_desc {
+  uint32_t struct_size;
+  /**
+   * `RADDLE_ENCODER_HAS_*`, for each optional scalar that is given.
+   */
+  uint32_t present;
+  /**
+   * A regular file.
+   */
+  const char *path;
+  /**
+   * A `struct ArrowArrayStream *`, which the loader moves out of and then calls from its own
+   * threads, one at a time. If the call fails and leaves `release` set, it is still the caller's.
+   */
+  void *arrow_stream;
+  /**
+   * Rows in host or pinned memory, which stay valid and unchanged until the loader is destroyed.
+   * The first axis counts the rows, and the others are flattened.
+   */
+  struct raddle_tensor host;
+  /**
+   * Names in UTF-8: a table's columns in this order, or one tensor of a file that holds several.
+   * None are needed where the source leaves no doubt.
+   */
+  const char *const *columns;
+  int64_t column_count;
+  raddle_format format;
+  raddle_nulls nulls;
+  /**
+   * For text. The delimiter and the decimal mark are ASCII characters, or 0 to work them out.
+   */
+  raddle_header header;
+  uint32_t delimiter;
+  uint32_t decimal;
+  uint32_t reserved;
+  /**
+   * This process's share of the rows. `rank` is below `world`, and a `world` of 0 is 1. Every rank
+   * must use the same back end, encoding and `batch_rows`.
+   */
+  uint32_t rank;
+  uint32_t world;
+  /**
+   * The most rows in a batch. 0 is as many as take 96 MiB with their states, or 12 on the CPU.
+   */
+  int64_t batch_rows;
+  /**
+   * Reader threads: at most 256. 0 is one for each processor, up to 16.
+   */
+  uint32_t readers;
+  /**
+   * The batches that are read ahead: at most 256. 0 is `readers` + 2, or fewer if they are large.
+   */
+  uint32_t depth;
+  /**
+   * As in `raddle_encoder_args`.
+   */
+  double scale;
+  double offset;
+  double alpha;
+  double pad_with;
+} raddle_loader_desc;
+
+typedef struct raddle_loader_info {
+  uint32_t struct_size;
+  uint32_t qubits;
+  /**
+   * The type in which the rows are read.
+   */
+  raddle_dtype input_dtype;
+  raddle_dtype output_dtype;
+  /**
+   * The values in a row.
+   */
+  int64_t width;
+  /**
+   * This rank's rows, or -1 where only reading the source through can tell.
+   */
+  int64_t rows;
+  /**
+   * This and `readers` are less than was asked for where the source is too short to use more.
+   */
+  int64_t batch_rows;
+  uint32_t readers;
+  uint32_t depth;
+} raddle_loader_info;
+
+/**
+ * What has happened since `create`. Until the source has ended, the device's figures lag a little.
+ */
+typedef struct raddle_loader_stats {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /**
+   * What the caller has taken.
+   */
+  uint64_t batches;
+  uint64_t rows;
+  /**
+   * What the readers have brought in, which runs ahead. Bytes are those of `input_dtype`.
+   */
+  uint64_t rows_read;
+  uint64_t bytes_read;
+  /**
+   * Those that went through the loader's pinned buffers: none on the CPU, or from dense pinned rows.
+   */
+  uint64_t bytes_staged;
+  /**
+   * As in `raddle_report_info`.
+   */
+  uint64_t bad_rows;
+  uint64_t replaced_rows;
+  /**
+   * How often a reader waited for a buffer, because the device or the caller was behind.
+   */
+  uint64_t pool_waits;
+  /**
+   * Until now, or until a call for the next batch found that there is none.
+   */
+  double elapsed_microseconds;
+  /**
+   * Summed over the readers: reading and decoding, and waiting for a buffer.
+   */
+  double read_microseconds;
+  double pool_wait_microseconds;
+  /**
+   * The caller's time waiting for the readers.
+   */
+  double read_wait_microseconds;
+  /**
+   * On the device: copying, encoding, and doing both at once. The CPU copies nothing.
+   */
+  double copy_microseconds;
+  double encode_microseconds;
+  double overlap_microseconds;
+} raddle_loader_stats;
+
 #define RADDLE_OK 0
 
 /**
@@ -1343,6 +1542,16 @@ typedef struct raddle_lanes_stats {
  * Every lane is full, and nothing was enqueued. Submit again once a request has finished.
  */
 #define RADDLE_ERROR_BUSY 10
+
+/**
+ * A file or an Arrow stream cannot be read, or does not hold rows of numbers beyond doubt.
+ */
+#define RADDLE_ERROR_BAD_SOURCE 11
+
+/**
+ * The loader was cancelled, and gives no more batches.
+ */
+#define RADDLE_ERROR_CANCELLED 12
 
 #define RADDLE_BACKEND_CPU 0
 
@@ -1766,6 +1975,53 @@ typedef struct raddle_lanes_stats {
  */
 #define RADDLE_ACTIVATION_SILU 3
 
+/**
+ * Found by the file's content, and then by its extension.
+ */
+#define RADDLE_FORMAT_AUTO 0
+
+#define RADDLE_FORMAT_PARQUET 1
+
+/**
+ * Arrow IPC, as a file or a stream, and Feather.
+ */
+#define RADDLE_FORMAT_ARROW 2
+
+#define RADDLE_FORMAT_NPY 3
+
+#define RADDLE_FORMAT_SAFETENSORS 4
+
+/**
+ * What `torch.save` writes. It is parsed as data, and no pickle is executed.
+ */
+#define RADDLE_FORMAT_PYTORCH 5
+
+/**
+ * TensorFlow's `TensorProto`.
+ */
+#define RADDLE_FORMAT_TENSORPROTO 6
+
+/**
+ * CSV and TSV.
+ */
+#define RADDLE_FORMAT_TEXT 7
+
+/**
+ * It is an error that names the row and the column.
+ */
+#define RADDLE_NULLS_REJECT 0
+
+#define RADDLE_NULLS_ZERO 1
+
+/**
+ * It is worked out from the file.
+ */
+#define RADDLE_HEADER_AUTO 0
+
+#define RADDLE_HEADER_PRESENT 1
+
+#define RADDLE_HEADER_ABSENT 2
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1820,6 +2076,15 @@ RADDLE_API
 raddle_status raddle_context_get_info(const struct raddle_context *context,
                                       struct raddle_device_info *info,
                                       struct raddle_error *error);
+
+/**
+ * Frees the buffers that a GPU context keeps for its next loader, which may wait for the device.
+ * `freed_bytes` may be NULL.
+ */
+RADDLE_API
+raddle_status raddle_context_trim(const struct raddle_context *context,
+                                  uint64_t *freed_bytes,
+                                  struct raddle_error *error);
 
 /**
  * Ends the handle. Plans and graphs keep the device open, so they may be destroyed before or
@@ -2577,6 +2842,110 @@ raddle_status raddle_lanes_reset_stats(const struct raddle_lanes *lanes,
  * Waits for every accepted request to finish. No other call on these lanes may be under way.
  */
 RADDLE_API void raddle_lanes_destroy(struct raddle_lanes *lanes);
+
+RADDLE_API
+raddle_status raddle_batch_get_info(const struct raddle_batch *batch,
+                                    struct raddle_batch_info *info,
+                                    struct raddle_error *error);
+
+/**
+ * Makes another claim on the same states, handed to `stream`, which waits for their encoding. The
+ * host does not wait. A stream that is being captured is refused.
+ */
+RADDLE_API
+raddle_status raddle_batch_share(const struct raddle_batch *batch,
+                                 void *stream,
+                                 struct raddle_batch **shared,
+                                 struct raddle_error *error);
+
+/**
+ * Ends the batch behind all that is now enqueued on `stream`, in place of the stream that it was
+ * handed to, which need no longer exist. The batch ends even if the call fails: its memory is then
+ * freed, which waits for the device.
+ */
+RADDLE_API
+raddle_status raddle_batch_release(struct raddle_batch *batch,
+                                   void *stream,
+                                   struct raddle_error *error);
+
+/**
+ * Ends the batch behind the stream that it was handed to. It waits for the device only where the
+ * memory has to be freed: when the context is gone, or keeps enough.
+ */
+RADDLE_API void raddle_batch_destroy(struct raddle_batch *batch);
+
+/**
+ * Opens the source and starts to read it. It may block. `encoding` may be NULL, which is amplitude
+ * encoding. The source decides its `input_dtype` and `qubits` where they are zero, and its bounds and
+ * `features` must be zero.
+ */
+RADDLE_API
+raddle_status raddle_loader_create(const struct raddle_context *context,
+                                   const struct raddle_loader_desc *desc,
+                                   const struct raddle_encoder_desc *encoding,
+                                   struct raddle_loader **loader,
+                                   struct raddle_error *error);
+
+RADDLE_API
+raddle_status raddle_loader_get_info(const struct raddle_loader *loader,
+                                     struct raddle_loader_info *info,
+                                     struct raddle_error *error);
+
+/**
+ * Hands the next batch to `stream`, which waits for its encoding. The host waits only until the rows
+ * have been read. A stream that is being captured is refused.
+ *
+ * After the last batch it stores NULL, and does as `raddle_loader_check`: a bad row is NaN, and does
+ * not stop the batches. A fault in the source is returned in place of the batch that holds it, and
+ * by every later call.
+ */
+RADDLE_API
+raddle_status raddle_loader_next(const struct raddle_loader *loader,
+                                 void *stream,
+                                 struct raddle_batch **batch,
+                                 struct raddle_error *error);
+
+/**
+ * As `raddle_loader_next`, but writes the first rows of `output`, in order with the work on `stream`.
+ * `output` is (`batch_rows` or more, 2^qubits), with any strides. After the last batch, `info->rows`
+ * is 0.
+ */
+RADDLE_API
+raddle_status raddle_loader_next_into(const struct raddle_loader *loader,
+                                      const struct raddle_tensor *output,
+                                      void *stream,
+                                      struct raddle_batch_info *info,
+                                      struct raddle_error *error);
+
+/**
+ * Waits until the batches that were taken are encoded. If they hold a bad row, it returns
+ * `RADDLE_ERROR_BAD_DATA`, and names the lowest by its row in the source.
+ */
+RADDLE_API
+raddle_status raddle_loader_check(const struct raddle_loader *loader,
+                                  struct raddle_error *error);
+
+/**
+ * It never waits, so another thread can follow the progress with it.
+ */
+RADDLE_API
+raddle_status raddle_loader_get_stats(const struct raddle_loader *loader,
+                                      struct raddle_loader_stats *stats,
+                                      struct raddle_error *error);
+
+/**
+ * Tells the readers to stop, and returns at once. Calls for the next batch, one that is waiting too,
+ * then return `RADDLE_ERROR_CANCELLED`. Batches that were taken stay right.
+ */
+RADDLE_API
+raddle_status raddle_loader_cancel(const struct raddle_loader *loader,
+                                   struct raddle_error *error);
+
+/**
+ * Cancels it, and waits for its readers and its two streams. No other call on this loader may be
+ * under way. Its buffers go back to the context, for the next loader.
+ */
+RADDLE_API void raddle_loader_destroy(struct raddle_loader *loader);
 
 #ifdef __cplusplus
 }  // extern "C"

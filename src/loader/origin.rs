@@ -36,7 +36,7 @@ impl Opened {
     pub unsafe fn arrow(stream: *mut c_void, selection: &Selection) -> Result<Self> {
         check_no_dialect(selection, "an Arrow stream")?;
         // SAFETY: the caller vouches for the stream.
-        let source = Err(crate::error::Error::Unsupported(format!("{stream:p} is not read")));
+        let source = unsafe { formats::tables::open_stream(stream, selection) };
         Self::named("the Arrow stream".into(), source)
     }
 
