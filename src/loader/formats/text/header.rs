@@ -13,7 +13,8 @@ pub struct Top<'a> {
 }
 
 pub fn find<'a>(sample: &'a Sample, selection: &Selection) -> Result<Top<'a>> {
-    let finder = Finder { sample, selection };
+    let last_used = sample.kinds.iter().rposition(|&kind| kind != Kind::Empty);
+    let finder = Finder { sample, selection, used_width: last_used.map_or(0, |last| last + 1) };
     let first_row = sample.lines.iter().position(|line| finder.is_row(line));
     let (above, below) = sample.lines.split_at(first_row.unwrap_or(sample.lines.len()));
     let last_names = |in_comment| {
@@ -37,6 +38,8 @@ pub fn find<'a>(sample: &'a Sample, selection: &Selection) -> Result<Top<'a>> {
 struct Finder<'a, 'b> {
     sample: &'a Sample,
     selection: &'b Selection,
+    /// Without the empty columns at the end.
+    used_width: usize,
 }
 
 impl<'a> Finder<'a, '_> {
@@ -82,10 +85,8 @@ impl<'a> Finder<'a, '_> {
 
     /// Whether it is as wide as the rows, leaving aside delimiters at the ends of either.
     fn spans_table(&self, line: &Line) -> bool {
-        let kinds = &self.sample.kinds;
         let mut cells = self.sample.cells(self.content(line));
-        let count = cells.by_ref().take(kinds.len()).count();
-        kinds[count..].iter().all(|&kind| kind == Kind::Empty)
+        cells.by_ref().take(self.sample.width()).count() >= self.used_width
             && cells.all(|cell| cell.text.is_empty())
     }
 
@@ -214,7 +215,7 @@ impl<'a> Finder<'a, '_> {
             );
             return Ok(self.under(at));
         }
-        if self.is_indexed_count(line, next) {
+        if self.is_indexed_count(line, next) || has_text && self.is_picked_from(line) {
             return Ok(self.under(at));
         }
         ensure!(

@@ -11,6 +11,7 @@ use crate::error::{Result, ensure};
 use crate::loader::formats::unreadable;
 
 pub const RECORD_BYTES: usize = 64 << 20;
+const RECORD_LINES: u64 = 1 << 16;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Records {
@@ -41,6 +42,10 @@ impl Records {
         let mut unclosed =
             memchr(b'"', record).is_some() && is_unclosed(Cells::new(record, self.delimiter));
         while unclosed {
+            ensure!(
+                BadSource: self.lines_read + 1 - first < RECORD_LINES,
+                "line {first} opens a quote that is not closed within {RECORD_LINES} lines"
+            );
             record.push(b'\n');
             let start = record.len();
             let more = self.append_line(record, first)?;

@@ -70,7 +70,7 @@ impl Sample {
         };
         ensure!(
             BadSource: width <= MAX_COLUMNS,
-            "the rows have {width} cells, and the limit is {MAX_COLUMNS}"
+            "the rows have more than {MAX_COLUMNS} cells, which is the limit"
         );
         sample.kinds = sample.vote(width);
         Ok(sample)
@@ -99,7 +99,7 @@ impl Sample {
                 continue;
             }
             let (mut cells, mut numbers, mut text_bytes) = (0, 0, 0);
-            for cell in self.cells(&text) {
+            for cell in self.cells(&text).take(MAX_COLUMNS + 1) {
                 cells += 1;
                 match guess(cell) {
                     Value::Number(_) => numbers += 1,

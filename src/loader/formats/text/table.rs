@@ -76,7 +76,7 @@ impl Table {
     pub fn parse(&self, record: &[u8], at: Place, mut put: impl FnMut(usize, f64)) -> Result<()> {
         let mut cells = Cells::new(record, self.delimiter);
         for (column, role) in self.roles.iter().enumerate() {
-            let Some(cell) = cells.next() else { return Err(self.ragged(at, column)) };
+            let Some(cell) = cells.next() else { return Err(self.ragged(record, at, column)) };
             match *role {
                 Role::Element(element) => match self.notation.value(cell) {
                     Value::Number(number) => put(element as usize, number),
@@ -90,19 +90,20 @@ impl Table {
         }
         match cells.count() {
             0 => Ok(()),
-            more => Err(self.ragged(at, self.roles.len() + more)),
+            more => Err(self.ragged(record, at, self.roles.len() + more)),
         }
     }
 
-    fn ragged(&self, Place { line, row }: Place, cells: usize) -> Error {
+    fn ragged(&self, record: &[u8], Place { line, row }: Place, cells: usize) -> Error {
         let width = self.roles.len();
         let fault = match cells < width {
             true => format!("{} is missing", self.column_name(cells)),
             false => format!("column {} is one too many", width + 1),
         };
         Error::BadSource(format!(
-            "line {line} (row {row}) has {} where other rows have {width}, so {fault}",
-            cell_count(cells)
+            "line {line} (row {row}) has {} where other rows have {width}, so {fault}: {}",
+            cell_count(cells),
+            shown(record)
         ))
     }
 
@@ -110,7 +111,7 @@ impl Table {
         // In a ragged row the cell may belong to another column.
         let cells = Cells::new(record, self.delimiter).count();
         if cells != self.roles.len() && cell.quotes == Quotes::Sound {
-            return self.ragged(at, cells);
+            return self.ragged(record, at, cells);
         }
         let text = shown(cell.text);
         let cause = match guess(cell) {

@@ -27,7 +27,20 @@ pub enum Notation {
 }
 
 impl Notation {
+    #[inline]
     pub fn value(self, cell: Cell) -> Value {
+        // Small whole numbers, such as pixels, are common enough for a short cut.
+        if (1..10).contains(&cell.text.len())
+            && cell.quotes == Quotes::Sound
+            && cell.text.iter().all(u8::is_ascii_digit)
+        {
+            let whole = cell.text.iter().fold(0, |sum, digit| 10 * sum + u32::from(digit - b'0'));
+            return Value::Number(whole.into());
+        }
+        self.any_value(cell)
+    }
+
+    fn any_value(self, cell: Cell) -> Value {
         let (Quotes::Sound, Ok(text)) = (cell.quotes, str::from_utf8(cell.text)) else {
             return Value::Text;
         };

@@ -122,6 +122,25 @@ proptest! {
     }
 
     #[test]
+    fn a_wrong_byte_in_a_row_moves_no_other_row(
+        table in tables(),
+        style in styles(),
+        at in any::<prop::sample::Index>(),
+        byte in prop::sample::select(b"x7e-.,;|\t \"#\0\xff".as_slice()),
+    ) {
+        let mut text = style.save(&spelt(&table)).into_bytes();
+        let above = usize::from(style.has_title) + usize::from(style.has_header);
+        let lines = text.split_mut(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        let mut bytes: Vec<_> = lines.skip(above).flatten().collect();
+        **at.get_mut(&mut bytes) = byte;
+        let is_commented_out = text.windows(2).any(|pair| pair == b"# ");
+        if let (Ok(rows), false) = (testing::rows(source(&text, &[Zeros])), is_commented_out) {
+            let changed = rows.iter().zip(&table).filter(|(read, saved)| read != saved).count();
+            prop_assert!(rows.len() == table.len() && changed <= 1, "{}", text.escape_ascii());
+        }
+    }
+
+    #[test]
     fn a_cut_file_keeps_its_whole_rows(
         table in tables(),
         style in styles(),

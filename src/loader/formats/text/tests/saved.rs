@@ -79,6 +79,7 @@ fn columns_are_picked_by_name_in_the_order_given() {
         "id,note, x ,\"y \"\"m\"\"\"\n# 7,\"a, \"\"b\"\"\n\n3,4\",1,2\np,5\" disk,3,4\nq,,5,6\n";
     reads(text, &[Columns(&["y \"m\"", "x"])], &[[2.0, 1.0], [4.0, 3.0], [6.0, 5.0]]);
     reads("7,a,9\n4,b,6\n", &[Columns(&["column_3", "column_1"])], &[[9.0, 7.0], [6.0, 4.0]]);
+    reads("0,1,label\n4,5,6\n", &[Columns(&["1", "0"])], &[[5.0, 4.0]]);
     reads("# a b\n1 2\n", &[Columns(&["b", "a"])], &[[2.0, 1.0]]);
     reads("version;x\n1.5;2,5\n", &[Columns(&["x"])], &[[2.5]]);
 }

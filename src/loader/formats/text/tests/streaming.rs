@@ -92,6 +92,15 @@ fn a_row_without_an_end_is_refused_at_the_limit() {
         testing::refusal(source("1,2\n".repeat(1000) + &text, &[]))
     };
     assert!(endless("3,", "4444").contains("line 1001 does not end within 64 MiB"));
-    let unclosed = endless("3,\"", &("4".repeat(1000) + "\n"));
+    assert!(
+        endless("3,\"", "\n").contains("1001 opens a quote that is not closed within 65536 lines")
+    );
+    let unclosed = endless("3,\"", &("4".repeat(2000) + "\n"));
     assert!(unclosed.contains("line 1001 opens a quote that is not closed within 64 MiB"));
+}
+
+#[test]
+fn too_many_columns_are_refused() {
+    let source = source("7".to_owned() + &",".repeat(1 << 22), &[Delimiter(b',')]);
+    assert!(testing::refusal(source).contains("more than 4194304 cells"));
 }
