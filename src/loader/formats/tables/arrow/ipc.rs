@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow_schema::Schema;
 
 use super::super::extent::Extent;
-use super::super::guard::{damaged, guarded};
+use super::super::guard::damaged;
 use super::super::table::Table;
-use super::message::{FileBatch, Header, Message, read_schema};
+use super::message::{FileBatch, Header, Message, read_schema, root};
 use super::{Batches, find_shape, schema};
 use crate::error::{Result, ensure};
 use crate::loader::source::{Selection, Source};
@@ -56,10 +56,16 @@ impl Index {
     fn add_file_form(&mut self, file: &Extent) -> Result<Schema> {
         let bytes = file.footer("ARROW1")?.metadata()?;
         let footer =
-            guarded(|| arrow_ipc::root_as_footer(&bytes).map_err(|_| "the footer is malformed"))?;
+            root::<arrow_ipc::Footer>(&bytes).map_err(|error| error.within("the footer"))?;
+        let mut end = 0;
         for block in footer.recordBatches().into_iter().flatten() {
             let start = block.offset() as u64;
-            self.add(start, batch_at(file, start)?.rows)?;
+            if start < end {
+                return Err(damaged(format!("the batch at byte {start} overlaps the one before")));
+            }
+            let header = batch_at(file, start)?;
+            end = header.end();
+            self.add(start, header.rows)?;
         }
         read_schema(footer.schema().ok_or_else(|| damaged("the footer has no schema"))?)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_ipc::{CompressionType, MessageHeader, MetadataVersion};
 use arrow_schema::{DataType, Schema};
+use flatbuffers::{Follow, Verifiable, VerifierOptions};
 
 use super::super::codec::StreamCodec;
 use super::super::extent::Extent;
@@ -35,6 +36,13 @@ pub struct Header {
     unions_have_validity: bool,
 }
 
+impl Header {
+    /// Where its body ends in the file.
+    pub fn end(&self) -> u64 {
+        self.body.start() + self.body.length()
+    }
+}
+
 impl Message {
     /// Takes the message at the front of `rest`, without reading its body.
     pub fn take(rest: &mut Extent) -> Result<Self> {
@@ -50,8 +58,7 @@ impl Message {
             return Ok(Self::End);
         }
         let bytes = rest.take_front(length.into())?.metadata()?;
-        let message =
-            guarded(|| arrow_ipc::root_as_message(&bytes).map_err(|_| "it is malformed"))?;
+        let message = root::<arrow_ipc::Message>(&bytes)?;
         let body = rest.take_front(message.bodyLength() as u64)?;
         if let Some(schema) = message.header_as_schema() {
             return read_schema(schema).map(Self::Schema);
@@ -76,6 +83,13 @@ impl Message {
             unions_have_validity: message.version() < MetadataVersion::V5,
         }))
     }
+}
+
+/// Checks a flatbuffer, and gives its root.
+pub fn root<'a, T: Follow<'a> + Verifiable + 'a>(bytes: &'a [u8]) -> Result<T::Inner> {
+    // Its parts may be shared, so that a few bytes stand for a huge schema.
+    let limits = VerifierOptions { max_apparent_size: 16 * bytes.len(), ..Default::default() };
+    guarded(|| flatbuffers::root_with_opts::<T>(&limits, bytes).map_err(|_| "it is malformed"))
 }
 
 pub fn read_schema(schema: arrow_ipc::Schema) -> Result<Schema> {

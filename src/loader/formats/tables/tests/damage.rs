@@ -110,7 +110,8 @@ fn assert_refused_in_little_memory(open: impl FnOnce() -> Result<Box<dyn Source>
 #[test]
 fn a_page_that_claims_more_than_it_can_hold_is_refused_before_that_is_allocated() {
     let zeros = [batch([("x", fixed(numbers(vec![0.0; 1 << 17]), 1 << 17))])];
-    for codec in [Compression::SNAPPY, Compression::LZ4_RAW, Compression::ZSTD(Default::default())] {
+    for codec in [Compression::SNAPPY, Compression::LZ4_RAW, Compression::ZSTD(Default::default())]
+    {
         let plain = WriterProperties::builder().set_dictionary_enabled(false);
         let mut bytes = parquet(&zeros, plain.set_compression(codec));
         // The first header starts with the page's type, then four bytes of unpacked length.
@@ -134,6 +135,16 @@ fn a_batch_that_claims_terabytes_is_refused_before_they_are_allocated() {
             replace(&Form::IpcFile(codec).write(&all), &truth.to_le_bytes(), &lie.to_le_bytes());
         assert_refused_in_little_memory(|| open_ipc(file_with(&bytes), &zeroing()), cause);
     }
+}
+
+#[test]
+fn a_footer_that_lists_a_batch_twice_is_refused() {
+    let bytes = Form::IpcFile(None).write(&[plain_columns(), plain_columns()]);
+    let (rest, tail) = bytes.split_at(bytes.len() - 10);
+    let footer = &rest[rest.len() - usize::from(u16::from_le_bytes([tail[0], tail[1]]))..];
+    let blocks = arrow_ipc::root_as_footer(footer).unwrap().recordBatches().unwrap();
+    let bytes = replace(&bytes, &blocks.get(1).0, &blocks.get(0).0);
+    assert_refused(open_ipc(file_with(&bytes), &zeroing()), "overlaps the one before");
 }
 
 #[test]
