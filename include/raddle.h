@@ -1397,8 +1397,7 @@ typedef struct raddle_loader_desc {
   uint32_t decimal;
   uint32_t reserved;
   /**
-   * This process's share of the rows. `rank` is below `world`, and a `world` of 0 is 1. Every rank
-   * must use the same back end, encoding and `batch_rows`.
+   * This process's share of the rows. `rank` is below `world`, and a `world` of 0 is 1.
    */
   uint32_t rank;
   uint32_t world;

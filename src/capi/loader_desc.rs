@@ -69,8 +69,7 @@ pub struct raddle_loader_desc {
     pub delimiter: u32,
     pub decimal: u32,
     pub reserved: u32,
-    /// This process's share of the rows. `rank` is below `world`, and a `world` of 0 is 1. Every rank
-    /// must use the same back end, encoding and `batch_rows`.
+    /// This process's share of the rows. `rank` is below `world`, and a `world` of 0 is 1.
     pub rank: u32,
     pub world: u32,
     /// The most rows in a batch. 0 is as many as take 96 MiB with their states, or 12 on the CPU.

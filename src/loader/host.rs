@@ -42,8 +42,16 @@ impl HostRows {
             return unsafe { ptr::copy_nonoverlapping(from, into.as_mut_ptr(), into.len()) };
         }
         let step = self.tensor.strides()[axis] as isize * self.tensor.dtype.size() as isize;
-        for (index, slice) in into.chunks_exact_mut(self.slice_bytes(axis)).enumerate() {
-            self.gather(axis + 1, address.wrapping_add_signed(index as isize * step), slice);
+        let (bytes, is_last) = (self.slice_bytes(axis), axis + 1 >= self.dense_from);
+        // SAFETY: what lies at each step is then dense, and within the tensor.
+        unsafe {
+            match bytes {
+                4 if is_last => pick::<4>(from, step, into),
+                8 if is_last => pick::<8>(from, step, into),
+                _ => into.chunks_exact_mut(bytes).zip(0..).for_each(|(slice, index)| {
+                    self.gather(axis + 1, address.wrapping_add_signed(index * step), slice);
+                }),
+            }
         }
     }
 
@@ -57,6 +65,17 @@ impl HostRows {
         let first = self.unread.start;
         self.unread.start = self.unread.end.min(first + count);
         first..self.unread.start
+    }
+}
+
+/// Copies the usual elements without a call for each.
+///
+/// # Safety
+/// `N` bytes can be read at each step.
+unsafe fn pick<const N: usize>(from: *const u8, step: isize, into: &mut [u8]) {
+    for (element, index) in into.as_chunks_mut::<N>().0.iter_mut().zip(0..) {
+        // SAFETY: the caller vouches for the bytes, and an array of them needs no alignment.
+        *element = unsafe { from.wrapping_offset(index * step).cast::<[u8; N]>().read() };
     }
 }
 

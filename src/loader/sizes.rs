@@ -34,7 +34,6 @@ pub struct Sizes {
     pub row_bytes: u64,
     pub state_bytes: u64,
     pub batch_rows: u64,
-    /// It does not depend on the machine, so that every rank asks its source for the same parts.
     pub piece_rows: u64,
     pub readers: u64,
     /// The batches whose rows can be read ahead.

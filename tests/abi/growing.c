@@ -67,7 +67,7 @@ static void print_outcome(const char *function, raddle_status status) {
 
 // A new float32 tensor of `rank` axes and one element, which is 1.
 static raddle_tensor one(const raddle_context *context, uint32_t rank) {
-  static float values[32];
+  static float values[40];
   static size_t used;
   const int64_t shape[] = {1, 1, 1, 1};
   raddle_tensor tensor;
@@ -229,6 +229,31 @@ static void probe_chain(const raddle_context *context) {
   raddle_chain_destroy(chain);
 }
 
+static void probe_loader(const raddle_context *context) {
+  raddle_loader *loader, *another = NULL;
+  raddle_batch *batch;
+  float state[2];
+  raddle_tensor output;
+  SIZED(encoder_desc, .output_dtype = RADDLE_DTYPE_FLOAT32);
+  SIZED(loader_desc, .host = one(context, 2));
+  SIZED(loader_info);
+  SIZED(loader_stats);
+  SIZED(batch_info);
+  OK(raddle_tensor_wrap, context, RADDLE_MEMORY_DEVICE, state, RADDLE_DTYPE_FLOAT32, 2,
+     (int64_t[]){1, 2}, &output);
+  OK(raddle_loader_create, context, &loader_desc, &encoder_desc, &loader);
+  OK(raddle_loader_next, loader, NULL, &batch);
+  PROBE(loader_desc, raddle_loader_create, context, it, &encoder_desc, &another)
+  PROBE(encoder_desc, raddle_loader_create, context, &loader_desc, it, &another)
+  PROBE(loader_info, raddle_loader_get_info, loader, it)
+  PROBE(loader_stats, raddle_loader_get_stats, loader, it)
+  PROBE(batch_info, raddle_loader_next_into, loader, &output, NULL, it)
+  PROBE(batch_info, raddle_batch_get_info, batch, it)
+  raddle_batch_destroy(batch);
+  raddle_loader_destroy(another);
+  raddle_loader_destroy(loader);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 4);
   wanted = argv[1];
@@ -249,5 +274,6 @@ int main(int argc, char **argv) {
   probe_quantiser(context);
   probe_linear(context);
   probe_chain(context);
+  probe_loader(context);
   raddle_context_destroy(context);
 }
