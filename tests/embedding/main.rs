@@ -66,7 +66,7 @@ fn check_example(file: &str, driver: &Path) {
 
 #[test]
 fn the_examples_take_the_gpu_and_neither_misuse_the_driver_nor_leak() {
-    for file in ["demo.c", "graph.c", "merge.cpp"] {
+    for file in ["demo.c", "graph.c", "merge.cpp", "stream.c"] {
         with_cuda(|| check_example(&format!("examples_c/{file}"), &MOCK));
     }
 }
@@ -210,6 +210,37 @@ scenarios!(
 );
 
 scenarios!(
+    loader,
+    "tests/embedding/scenarios",
+    on_mock,
+    [
+        batches_reach_a_slow_consumer_in_order_whatever_the_readers_and_the_depth,
+        a_batch_of_many_pieces_is_encoded_after_the_last_of_them,
+        the_host_waits_for_no_encoding_and_the_loaders_streams_are_its_own_and_non_blocking,
+        the_callers_buffer_is_written_between_its_streams_earlier_and_later_work,
+        a_buffer_is_reused_after_every_stream_that_shared_it_or_that_its_release_named,
+        dense_pinned_rows_are_copied_from_where_they_lie_however_they_are_labelled,
+        streams_and_memory_that_a_loader_cannot_use_are_refused_and_take_no_batch,
+        a_pass_and_the_end_of_a_batch_leave_a_capture_whole,
+    ]
+);
+
+scenarios!(
+    loader_lifetimes,
+    "tests/embedding/scenarios",
+    on_mock,
+    [
+        a_second_loader_allocates_nothing_and_the_context_frees_what_it_keeps,
+        ten_times_the_rows_take_the_same_peak_memory,
+        the_context_keeps_at_most_a_gibibyte_and_128_buffers,
+        a_full_card_takes_back_idle_buffers_and_a_batch_that_does_not_fit_can_be_asked_for_again,
+        a_loader_that_is_destroyed_or_cancelled_at_any_batch_leaks_nothing,
+        a_batch_outlives_its_loader_and_context_and_its_deleter_runs_on_any_thread,
+        a_failure_at_any_call_of_a_pass_is_a_status_that_loses_no_batch_and_leaks_nothing,
+    ]
+);
+
+scenarios!(
     failures,
     "tests/embedding/scenarios",
     on_mock,
@@ -228,5 +259,6 @@ scenarios!(
         the_mock_notices_what_would_spoil_a_capture,
         the_mock_notices_an_invalid_launch_or_image,
         the_mock_notices_a_leak_or_a_second_release,
+        the_mock_notices_memory_that_is_used_in_no_set_order,
     ]
 );

@@ -35,11 +35,13 @@ pub static ON_MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
         "contexts",
         "failures",
         "lanes",
+        "loader",
+        "loader_lifetimes",
         "misuse",
         "runs",
         "tuning",
     ];
-    let mut compiler = with_cuda_header(host(&["cpu", "heap", "jobs", "rig"], &scenarios));
+    let mut compiler = with_cuda_header(host(&["cpu", "heap", "jobs", "pass", "rig"], &scenarios));
     support::link(compiler.arg(MOCK.join("libcuda.so.1")), "on_mock")
 });
 
@@ -91,7 +93,7 @@ pub fn build_mock(folder: &str, options: &[String]) -> PathBuf {
     add_files(
         &mut compiler,
         "mock",
-        &["devices", "events", "kernels", "memory", "state", "streams"],
+        &["devices", "events", "hazards", "kernels", "memory", "state", "streams"],
     );
     // With the warning, `cuda.h` must declare every entry point, and so checks its prototype.
     compiler.args(["-O1", "-Wmissing-prototypes", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]);

@@ -163,7 +163,8 @@ raddle_graph *rig_capture(Rig *rig);
 // Makes lanes for the rig's chain, and gives a request for them. Work may then go to any stream.
 raddle_lanes *rig_lanes(const Rig *rig, uint32_t lane_count, uint32_t depth,
                         raddle_chain_args *args);
-// Makes every call of the library that reaches the driver, and ends all that it made.
+// Makes every call of the library that reaches the driver, but for the loader's, and ends all that
+// it made.
 void tour(const raddle_context_desc *desc);
 
 // Fills in the rig's jobs, all but their plans and workspace.

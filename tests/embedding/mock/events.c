@@ -30,6 +30,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   REQUIRE(recorded->event.waiters == 0, "a thread is waiting for the event's earlier place");
   recorded->event.state = PENDING;
   recorded->event.place = (Place){stream, mock_counts.calls};
+  recorded->event.clock = clock_of(stream);
   recorded->event.microseconds = mock_counts.microseconds;
   return result;
 }
@@ -52,7 +53,10 @@ void mock_finish_work(void) {
 
 CUresult cuEventQuery(CUevent event) {
   ENTER(IN_CONTEXT | ASKS);
-  return find_recorded(event)->event.state == PASSED ? result : CUDA_ERROR_NOT_READY;
+  const Object *asked = find_recorded(event);
+  if (asked->event.state != PASSED) return CUDA_ERROR_NOT_READY;
+  host_learns(asked->event.clock);
+  return result;
 }
 
 void mock_stall_waits(bool stall) {
@@ -75,6 +79,8 @@ CUresult cuEventSynchronize(CUevent event) {
   while (stalls_waits) unlock(NULL), sched_yield(), lock();
   awaited->event.waiters--, stalled_waits--;
   pass_events(awaited->event.place);
+  host_learns(awaited->event.clock);
+  mock_counts.waits++;
   return result;
 }
 
@@ -83,6 +89,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, "the mock knows no flags");
   REQUIRE(!use_stream(stream), "a capture cannot depend on work outside it");
   progress_of(stream)->joined = find_recorded(event)->event.place;
+  stream_learns(stream, find_recorded(event)->event.clock);
   mock_counts.joins++;
   return result;
 }

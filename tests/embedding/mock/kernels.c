@@ -171,6 +171,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   REQUIRE(arguments && arguments[0] && !extra, "the arguments are missing");
   mock_counts.captured_launches += use_stream(config->hStream);
   add_work(config->hStream);
+  if (mock_kernel) mock_kernel(arguments[0], config->hStream);
   mock_counts.launches++;
   mock_counts.microseconds += mock_machine.launch_microseconds;
   return result;

@@ -17,6 +17,9 @@ static CUdeviceptr allocate(MemoryKind kind, size_t bytes) {
   REQUIRE(bytes > 0, "the size is 0");
   Object *block = create(MEMORY);
   char *contents = map(bytes, PROT_READ | PROT_WRITE);
+  mock_counts.allocations++;
+  mock_counts.bytes += bytes;
+  if (mock_counts.bytes > mock_counts.peak_bytes) mock_counts.peak_bytes = mock_counts.bytes;
   block->memory.kind = kind;
   block->memory.bytes = bytes;
   block->memory.contents = contents;
@@ -39,6 +42,8 @@ static void release(CUdeviceptr address, MemoryKind kind) {
   REQUIRE(block->memory.kind == kind || managed, "the memory was allocated in another way");
   REQUIRE(kind == PINNED_MEMORY || block->context == current_context(),
           "the memory belongs to another context");
+  check_is_not_copied(block->memory.contents, block->memory.bytes);
+  mock_counts.bytes -= block->memory.bytes;
   if (is_on_device(block->memory.kind)) munmap((void *)address, block->memory.bytes);
   munmap(block->memory.contents, block->memory.bytes);
   destroy(block);
@@ -55,6 +60,11 @@ static char *contents_of(CUdeviceptr address, size_t bytes) {
   return block->memory.contents + offset;
 }
 
+void *mock_touch(CUdeviceptr address, size_t bytes, CUstream stream, bool writes) {
+  touch(block_at(address), stream, writes);
+  return contents_of(address, bytes);
+}
+
 static void use_pool(CUstream stream) {
   REQUIRE(!current_card()->lacks_memory_pools, "the card has no memory pools");
   REQUIRE(!use_stream(stream), "the graph that is being captured would own the memory");
@@ -62,6 +72,9 @@ static void use_pool(CUstream stream) {
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   ENTER(IN_CONTEXT | BLOCKS);
+  if (mock_machine.most_bytes && mock_counts.bytes + bytes > mock_machine.most_bytes) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
   *address = allocate(DEVICE_MEMORY, bytes);
   return result;
 }
@@ -108,7 +121,11 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   ENTER(IN_CONTEXT);
-  char *target = contents_of(to, bytes), *source = contents_of(from, bytes);
+  char *target = mock_touch(to, bytes, stream, true);
+  char *source = mock_touch(from, bytes, stream, false);
+  const Object *block = block_at(from);
+  if (block && block->memory.kind == PINNED_MEMORY) watch_source(source, bytes, stream);
+  mock_counts.pageable_copies += !block;
   if (use_stream(stream)) {
     REQUIRE(block_at(to) && block_at(from), "a copy with pageable memory cannot be captured");
   } else {
@@ -127,7 +144,7 @@ static void fill(char *target, unsigned char value, size_t bytes) {
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
   ENTER(IN_CONTEXT);
   REQUIRE(block_at(address), "the device cannot reach the memory");
-  char *target = contents_of(address, bytes);
+  char *target = mock_touch(address, bytes, stream, true);
   if (!use_stream(stream)) fill(target, value, bytes);
   add_work(stream);
   mock_counts.cache_flushes += bytes > MOCK_L2_BYTES;

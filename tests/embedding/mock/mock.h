@@ -23,6 +23,7 @@ typedef struct {
   int driver_version;
   int devices;
   double launch_microseconds;  // What events measure of each launch.
+  size_t most_bytes;           // What may be allocated at once. 0 is no limit.
   MockCard cards[MOCK_DEVICES];
 } MockMachine;
 extern MockMachine mock_machine;
@@ -30,8 +31,11 @@ extern MockMachine mock_machine;
 typedef struct {
   long calls;
   long blocking_calls;  // Those that allocate, free, load or wait.
+  long waits;           // Of the host, for a stream or an event.
+  long allocations;
   long copies;
-  long launches;  // Those that a graph captures are counted too.
+  long pageable_copies;  // Those from ordinary host memory.
+  long launches;         // Those that a graph captures are counted too.
   long captured_launches;
   long cluster_launches;
   long overlapped_launches;
@@ -42,7 +46,8 @@ typedef struct {
   long joins;             // Waits of a stream for an event.
   double microseconds;    // The clock that events read.
   int retains[MOCK_DEVICES];
-  int live;  // Allocations, streams, events and graphs.
+  int live;                  // Allocations, streams, events and graphs.
+  size_t bytes, peak_bytes;  // Of the allocations.
 } MockCounts;
 extern MockCounts mock_counts;
 
@@ -91,5 +96,14 @@ CUstream mock_last_stream(void);
 
 // Whether an event makes the last launch or fill on `later` follow the last one on `earlier`.
 bool mock_follows(CUstream later, CUstream earlier);
+
+// From now on it is misuse if two streams touch one allocation, one of them writing, in no set
+// order, or if pinned memory changes or is freed before the host has seen the end of a copy from
+// it.
+void mock_watch_hazards(void);
+
+// If set, it stands in for every kernel. It reaches memory through `mock_touch`, and only so.
+extern void (*mock_kernel)(const void *params, CUstream stream);
+void *mock_touch(CUdeviceptr address, size_t bytes, CUstream stream, bool writes);
 
 #endif

@@ -23,6 +23,13 @@ typedef struct {
   Place followed;  // What it had last waited for at `last_work`.
 } Progress;
 
+enum { MOST_STREAMS = 64 };
+
+// A call for each stream that `hazards.c` watches.
+typedef struct {
+  long ended[MOST_STREAMS];
+} Clock;
+
 // What every handle points to. None is ever freed, so a stale handle is recognised.
 typedef struct Object {
   Kind kind;
@@ -44,6 +51,7 @@ typedef struct Object {
       CUdeviceptr address;
       size_t bytes;
       char *contents;  // Apart from `address` where the host must not touch that.
+      Clock read, written;
     } memory;
     struct {
       bool blocking, capturing;
@@ -57,6 +65,7 @@ typedef struct Object {
       int waiters;
       Place place;
       double microseconds;
+      Clock clock;
     } event;
   };
 } Object;
@@ -114,6 +123,16 @@ Progress *progress_of(CUstream stream);
 void add_work(CUstream stream);
 // Notes that the host has waited for a stream to reach `last`.
 void pass_events(Place last);
+
+// What has ended once the stream has done all that it now holds.
+Clock clock_of(CUstream stream);
+void stream_learns(CUstream stream, Clock clock);
+void host_learns(Clock clock);
+// Notes work on an allocation, or on ordinary host memory if that is NULL.
+void touch(Object *block, CUstream stream, bool writes);
+// Notes a copy from pinned memory.
+void watch_source(const char *source, size_t bytes, CUstream stream);
+void check_is_not_copied(const char *start, size_t bytes);
 
 #pragma GCC visibility pop
 

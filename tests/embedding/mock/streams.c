@@ -101,6 +101,8 @@ CUresult cuStreamSynchronize(CUstream stream) {
   ENTER(IN_CONTEXT | BLOCKS);
   REQUIRE(!use_stream(stream), "a wait would spoil the stream's capture");
   pass_events((Place){stream, mock_counts.calls});
+  host_learns(clock_of(stream));
+  mock_counts.waits++;
   return result;
 }
 

@@ -104,3 +104,21 @@ SCENARIO(the_mock_notices_a_leak_or_a_second_release) {
   NOTICED("no allocation", cuMemFree(memory), cuMemFree(memory));
   NOTICED("not retained", cuDevicePrimaryCtxRelease(0));
 }
+
+// Leaves a copy from pinned memory into `memory` under way.
+static char *copy_in(void) {
+  void *pinned;
+  mock_watch_hazards();
+  CU(cuMemHostAlloc(&pinned, 64, CU_MEMHOSTALLOC_DEVICEMAP));
+  CU(cuMemcpyAsync(memory, (CUdeviceptr)pinned, 64, stream));
+  return pinned;
+}
+
+static void copy_out(CUstream on) { CU(cuMemcpyAsync((CUdeviceptr)(char[64]){0}, memory, 64, on)); }
+
+SCENARIO(the_mock_notices_memory_that_is_used_in_no_set_order) {
+  NOTICED("still be writing", copy_in(), copy_out(NULL));
+  NOTICED("still be reading", mock_watch_hazards(), copy_out(NULL), copy_in());
+  NOTICED("changed while", *copy_in() = 1, cuStreamSynchronize(stream));
+  NOTICED("a copy may still", cuMemFreeHost(copy_in()));
+}
