@@ -2,6 +2,7 @@
 
 mod demo;
 mod serve;
+mod stream;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -27,7 +28,10 @@ fn every_example_has_a_test() {
         .filter(|name| name.ends_with(".c") || name.ends_with(".cpp"))
         .collect();
     programs.sort();
-    assert_eq!(programs, ["demo.c", "first.c", "graph.c", "merge.cpp", "serve.c", "tune.c"]);
+    assert_eq!(
+        programs,
+        ["demo.c", "first.c", "graph.c", "merge.cpp", "serve.c", "stream.c", "tune.c"]
+    );
 }
 
 #[test]
