@@ -22,6 +22,7 @@ mod gram;
 mod harness;
 mod lanes;
 mod linear;
+mod loader;
 mod merger;
 mod methods;
 mod one_call;

@@ -112,6 +112,7 @@ growing!(raddle_linear_desc, raddle_linear_args, raddle_linear_info);
 growing!(raddle_quantiser_desc, raddle_quantiser_args, raddle_quantiser_info);
 growing!(raddle_layer, raddle_chain_desc, raddle_chain_args, raddle_chain_info);
 growing!(raddle_lanes_desc, raddle_lanes_info, raddle_lanes_stats);
+growing!(raddle_loader_desc, raddle_loader_info, raddle_loader_stats, raddle_batch_info);
 
 /// A growing struct as a later release might declare it, and a word that is no part of it.
 #[repr(C)]

@@ -1,5 +1,6 @@
 //! How a tensor's elements lie in its buffer, and inputs laid out so on the host.
 
+use std::ffi::c_void;
 use std::ops::Range;
 
 use raddle::capi::*;
@@ -99,10 +100,15 @@ impl View {
     }
 
     pub fn tensor(&self, buffer: &Buffer) -> raddle_tensor {
+        raddle_tensor { device_type: buffer.device_type(), ..self.on_host(buffer.at(0)) }
+    }
+
+    /// In ordinary host memory that begins at `start`.
+    pub fn on_host(&self, start: *const c_void) -> raddle_tensor {
         let padded = |axes: &[i64]| std::array::from_fn(|axis| *axes.get(axis).unwrap_or(&0));
         raddle_tensor {
-            data: buffer.at(self.origin),
-            device_type: buffer.device_type(),
+            data: start.wrapping_byte_add(self.origin).cast_mut(),
+            device_type: RADDLE_DEVICE_CPU,
             dtype: self.dtype.code(),
             rank: self.shape.len() as u32,
             shape: padded(&self.shape),
@@ -180,6 +186,10 @@ impl Array {
             return self.view.dtype.decode(&self.image);
         }
         self.view.dtype.decode(&self.view.gather(&self.image))
+    }
+
+    pub fn on_host(&self) -> raddle_tensor {
+        self.view.on_host(self.image.as_ptr().cast())
     }
 
     pub fn upload<'d>(&self, device: &'d Device) -> Buffer<'d> {

@@ -14,6 +14,7 @@ mod dtype;
 mod faults;
 mod job;
 mod lanes;
+mod loader;
 mod memory;
 mod packed;
 mod plan;
@@ -31,6 +32,7 @@ pub use self::dtype::Type;
 pub use self::faults::{FAULTS, Fault, Faults, NOT_FINITE};
 pub use self::job::{Job, Launch, Outcome, Problem, check, enqueue};
 pub use self::lanes::{Lanes, Request};
+pub use self::loader::{Batch, Loader};
 pub use self::memory::{Buffer, FINITE_POISON, NAN_POISON};
 pub use self::packed::Packed;
 pub use self::plan::{
