@@ -20,6 +20,7 @@ import chooser
 import decode
 import gram
 import layers
+import loading
 import methods
 import prefill
 from case import Measurement, Row
@@ -29,6 +30,7 @@ HERE = Path(__file__).parent
 TABLES: dict[str, Callable[[], Iterator[Measurement]]] = {
     "amplitude": amplitude.cases,
     "methods": methods.cases,
+    "loading": loading.cases,
     "gram": gram.cases,
     "gram-other": gram.other_cases,
     "decode": decode.cases,
@@ -108,7 +110,7 @@ def _setup() -> dict[str, Any]:
     versions = {
         distribution.name: distribution.version
         for distribution in importlib.metadata.distributions()
-        if distribution.name.replace("_", "-") in ("torch", "qumat-qdp", "fa3-fwd")
+        if distribution.name.replace("_", "-") in ("torch", "qumat-qdp", "fa3-fwd", "pyarrow")
     }
     source = torch.randn(1 << 28, device="cuda")
     copy = race({"copy": Contender(torch.neg)}, [(source,)])["copy"]

@@ -7,11 +7,15 @@ from typing import Any
 
 ROOT = Path(__file__).parent.parent
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-# A rate's key in a row, its heading, and its format.
+# A figure's key in a row, its heading, and its format.
 RATES = [
     ("terabytes_per_second", "TB/s", ".2f"),
     ("teraflops", "TFLOP/s", ".0f"),
     ("teraops", "TOP/s", ",.0f"),
+    ("gigabytes_per_second", "GB/s", ".1f"),
+    ("copy_microseconds", "Copy", ",.0f"),
+    ("encode_microseconds", "Encode", ",.0f"),
+    ("overlap_microseconds", "Overlap", ",.0f"),
 ]
 
 
