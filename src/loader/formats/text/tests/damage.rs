@@ -149,8 +149,8 @@ proptest! {
         let cells = spelt(&table);
         let text = style.save(&cells);
         let text = &text[..cut.index(text.len())];
-        let whole = (1..=cells.len()).filter(|&rows| text.starts_with(&style.save(&cells[..rows])));
-        if let (Ok(rows), Some(whole)) = (testing::rows(source(text, &[])), whole.last()) {
+        let whole = (1..=cells.len()).rfind(|&rows| text.starts_with(&style.save(&cells[..rows])));
+        if let (Ok(rows), Some(whole)) = (testing::rows(source(text, &[])), whole) {
             prop_assert!(rows.starts_with(&table[..whole]) && rows.len() <= whole + 1, "{text:?}");
         }
     }
