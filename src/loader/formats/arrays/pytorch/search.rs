@@ -6,7 +6,7 @@ use crate::loader::formats::arrays::names::quoted;
 
 const MAX_DEPTH: usize = 32;
 /// A container that is shared is searched once for each path to it, so the paths need a limit.
-const MAX_PATH_BYTES: usize = 16 << 20;
+const MAX_PATH_BYTES: usize = 32 << 20;
 /// What a path counts as, beyond its text.
 const BYTES_A_PATH: usize = 16;
 

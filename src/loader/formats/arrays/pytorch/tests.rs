@@ -181,6 +181,12 @@ fn a_pickle_that_is_vast_or_deep_takes_bounded_memory_and_no_stack() {
 }
 
 #[test]
+fn a_million_labels_beside_the_tensor_are_within_the_limits() {
+    let labels = tuple(&[&integer(7).repeat(1_000_000)]);
+    assert_eq!(rows(read(&zipped(&tuple(&[&plain(), &labels])), &[])).unwrap(), TWO_ROWS);
+}
+
+#[test]
 fn many_references_to_one_long_tuple_do_not_take_quadratic_time() {
     let references = [b"(", &b"N".repeat(300_000)[..], b"tq\0", &b"h\0Q0".repeat(200_000)].concat();
     assert_eq!(rows(read(&legacy(&[references, plain()].concat()), &[])).unwrap(), TWO_ROWS);

@@ -25,8 +25,7 @@ pub fn open(file: File, selection: &Selection) -> Result<Box<dyn Source>> {
         "the header claims {length} bytes, but the limit is {MAX_HEADER_BYTES}"
     );
     // This also checks that the tensors have their shapes' sizes, and follow one another.
-    let header: Metadata = serde_json::from_slice(cursor.take(length)?)
-        .map_err(|cause| bad(format!("the header is not valid: {:.200}", cause.to_string())))?;
+    let header: Metadata = serde_json::from_slice(cursor.take(length)?).map_err(invalid_header)?;
     let (start, present, needed) = (cursor.position(), cursor.left(), header.data_len() as u64);
     let cause = if present < needed { "is cut short" } else { "goes on past its tensors" };
     ensure!(
@@ -43,6 +42,14 @@ pub fn open(file: File, selection: &Selection) -> Result<Box<dyn Source>> {
     let bytes = start + from as u64..start + to as u64;
     let dtype = element_type(tensor.dtype).map_err(within)?;
     Stored::plain(dtype, shape, bytes).open(input, selection).map_err(within)
+}
+
+/// The cause may quote the file.
+fn invalid_header(cause: serde_json::Error) -> Error {
+    bad(format!(
+        "the header is not valid: {:.200}",
+        cause.to_string().replace(char::is_control, " ")
+    ))
 }
 
 fn element_type(dtype: Dtype) -> Result<DType> {

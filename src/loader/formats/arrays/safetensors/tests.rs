@@ -41,6 +41,7 @@ fn a_file_that_lies_is_refused_with_the_cause() {
     let vast = X.replace("[2,3]", "[1000000000000,6]").replace("24", "24000000000000");
     let cases = [
         (file(&vast, &[]), "cut short: the header claims 24000000000000 bytes"),
+        (file(&X.replace("F32", r"F\n\u0000!"), &[]), "`F  !`"),
         (file(X, &[0]), "goes on past its tensors"),
         (file(&X.replace("[2,3]", "[3,3]"), &[]), "the header is not valid"),
         (file(&format!("{X},{}", Y.replace("[24,26]", "[22,24]")), &[]), "invalid offset"),

@@ -138,7 +138,7 @@ fn a_file_that_shrinks_is_an_error_that_names_the_row() {
 
 #[test]
 fn a_view_stays_within_its_storage_and_repeats_within_reason() {
-    let cases: [(u64, &[(u64, u64)], &str); 7] = [
+    let cases: [(u64, &[_], &str); 7] = [
         (1, &[(2, 3), (3, 1)], "reaches past the 6 values"),
         (u64::MAX, &[(1, 1), (2, 1)], "reaches past"),
         (0, &[(3, 1 << 63), (2, 1)], "reaches past"),
