@@ -22,10 +22,15 @@ pub enum Error {
     /// A run found a bad row or sequence.
     #[error("{0}")]
     BadData(String),
+    /// A source cannot be read, or does not hold rows of numbers beyond doubt.
+    #[error("{0}")]
+    BadSource(String),
     #[error("{0}")]
     Driver(String),
     #[error("every lane is full: lane_count is {lanes} and depth is {depth}, so wait for a ticket")]
     Busy { lanes: usize, depth: usize },
+    #[error("the loader was cancelled")]
+    Cancelled,
     #[error("a fault in Raddle itself: {0}")]
     Internal(String),
 }
@@ -40,9 +45,10 @@ impl Error {
             | Self::Unavailable(message)
             | Self::OutOfMemory(message)
             | Self::BadData(message)
+            | Self::BadSource(message)
             | Self::Driver(message)
             | Self::Internal(message) => *message = format!("{place}: {message}"),
-            Self::WorkspaceTooSmall { .. } | Self::Busy { .. } => {}
+            Self::WorkspaceTooSmall { .. } | Self::Busy { .. } | Self::Cancelled => {}
         }
         self
     }
