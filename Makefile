@@ -157,3 +157,5 @@ $(FRAMEWORKS)/.installed: requirements-all.txt requirements-dev.txt
 build/captures/.made: bindings/python/tests/capture_model.py $(FRAMEWORKS)/.installed
 	$(FRAMEWORKS)/bin/python $< build/captures
 	touch $@
+
+include $(wildcard make/*.mk)
