@@ -30,7 +30,7 @@ pub fn choose(ways: &[Way], [x, w]: [&Tensor; 2], processors: u32) -> Result<Way
     let obstacles = |way: Way| {
         [x, w].into_iter().find_map(|rows| Some((rows, obstacle(way.build.kernel, rows)?)))
     };
-    let mut best: Option<(f64, Way)> = None;
+    let mut best: Option<(f32, Way)> = None;
     for of_build in ways.chunk_by(|one, other| one.build == other.build) {
         for &way in if obstacles(of_build[0]).is_none() { of_build } else { &[] } {
             let estimate = microseconds(way, problem);
