@@ -1783,7 +1783,8 @@ typedef struct raddle_loader_stats {
 #define RADDLE_KERNEL_LINEAR_TILED 22
 
 /**
- * The same on Hopper's own instructions. No stride of `x` or `w` may be negative.
+ * A layer of few or many rows on Hopper's own instructions. The rows of `x` and `w` must follow
+ * one another without overlap.
  */
 #define RADDLE_KERNEL_LINEAR_HOPPER 23
 
