@@ -47,7 +47,11 @@ TABLES: dict[str, Callable[[], Iterator[Measurement]]] = {
     "int8-other": layers.other_cases,
     "int8-chooser": layer_chooser.cases,
 }
-SUMMARIES = {"prefill": prefill.summary, "chooser": chooser.summary, "int8-chooser": layer_chooser.summary}
+SUMMARIES = {
+    "prefill": prefill.summary,
+    "chooser": chooser.summary,
+    "int8-chooser": layer_chooser.summary,
+}
 
 
 def main() -> None:

@@ -63,7 +63,9 @@ def _chooser_sentence(results: dict[str, Any]) -> str:
     peer = ""
     if ratios := summary.get("ratios_to_cutlass"):
         least, mean, most = ratios
-        peer = f" Its ratio to CUTLASS is {mean:.2f} in the same mean, from {least:.2f} to {most:.2f}."
+        peer = (
+            f" Its ratio to CUTLASS is {mean:.2f} in the same mean, from {least:.2f} to {most:.2f}."
+        )
     return (
         f"Over {len(rows)} shapes with {sum(row['candidates'] for row in rows):,} candidates in "
         f"all, the automatic choice takes {summary['geometric_mean']:.3f} times as long as the "
