@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import raddle
-from case import OURS, PEER_TOLERANCE, Measurement, Row, relative_error
+from case import OURS, Measurement, Row, relative_error
 
 QUBITS, ROWS, GROUP_ROWS = 16, 2048, 64
 TARGETS = {"host": 3.0, "npy": 5.0, "parquet": 1.5}
@@ -61,16 +61,17 @@ def _measure(kind: str, source: Any, host: Any, peers: Mapping[str, Callable[[],
         sum(1 for _ in loader)
         passes.append(loader.stats())
 
-    def checked(name: str, states: torch.Tensor, allowed: float) -> float:
-        if not (error := relative_error(states.reshape(exact.shape), exact)) <= allowed:
-            raise RuntimeError(f"{kind}: {name} is off by {error:.2g}, over {allowed:.2g}")
-        return error
+    def error_of(states: torch.Tensor) -> float:
+        torch.cuda.synchronize()
+        return float(f"{relative_error(states.reshape(exact.shape), exact):.2g}")
 
     passes: list[raddle.LoaderStats] = []
     exact = torch.nn.functional.normalize(torch.from_numpy(host).cuda())
-    error = checked(OURS, torch.cat([torch.from_dlpack(states) for _, states in start()]), 1e-12)
-    for name, peer in peers.items():
-        checked(name, peer(), PEER_TOLERANCE)
+    error = error_of(torch.cat([torch.from_dlpack(states) for _, states in start()]))
+    if not error <= 1e-12:
+        raise RuntimeError(f"{kind}: {OURS} is off by {error}")
+    # A peer that is wrong is timed all the same, since leaving it out could only raise the ratio.
+    peer_errors = {name: error_of(peer()) for name, peer in peers.items()}
 
     samples: dict[str, list[float]] = {name: [] for name in (OURS, *peers)}
     for _ in range(ROUNDS):
@@ -82,7 +83,8 @@ def _measure(kind: str, source: Any, host: Any, peers: Mapping[str, Callable[[],
     median = dataclasses.asdict(passes[len(passes) // 2])
     return {
         "case": f"{kind} q{QUBITS} x{ROWS} f64",
-        "error": float(f"{error:.2g}"),
+        "error": error,
+        "peer_errors": peer_errors,
         "microseconds": times,
         "gigabytes_per_second": round(host.nbytes / times[OURS] / 1e3, 1),
         **{name: round(spent) for name, spent in median.items() if name.endswith("microseconds")},

@@ -17,16 +17,11 @@ RADDLE_DEVICE T *shared_pointer(uint32_t address) {
   return static_cast<T *>(__cvta_shared_to_generic(address));
 }
 
-// Starts filling 16 bytes of shared memory: `bytes` are copied, and the rest become zero.
-RADDLE_DEVICE void copy_bytes_async(uint32_t to, const void *from, unsigned bytes) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(bytes)
-               : "memory");
-}
-
 // Starts copying 16 bytes to shared memory. Unless `valid`, it writes zeros and reads nothing.
 RADDLE_DEVICE void copy_async(uint32_t to, const void *from, bool valid) {
-  copy_bytes_async(to, from, valid ? 16 : 0);
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(valid ? 16 : 0)
+               : "memory");
 }
 
 // A copy's hint that L2 should drop the data before anything else.

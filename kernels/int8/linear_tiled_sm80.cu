@@ -17,12 +17,23 @@ RADDLE_DEVICE void start_copy(Step to, const ByteRows &rows, unsigned first_row,
                               unsigned terms) {
   constexpr int kRowStep = kThreads / 8;
   const unsigned own = threadIdx.x / 8, term = step * LINEAR_STEP + threadIdx.x % 8 * 16;
-  const unsigned bytes = term < terms ? min(terms - term, 16) : 0;
   const uint32_t first = to.vector(own, threadIdx.x % 8);
   const char *from = row_of(rows, first_row + own) + term;
+  if (term < terms && terms - term < 16) {
+    // An asynchronous copy of part of a vector counts as a read of all of it.
+#pragma unroll 1
+    for (unsigned row = own; row < kSide; row += kRowStep, from += kRowStep * rows.row_stride) {
+      const unsigned end = first_row + row < rows.count ? terms - term : 0;
+#pragma unroll 1
+      for (unsigned at = 0; at < 16; at += 4) {
+        store_pair(to.vector(row, threadIdx.x % 8) + at, gather_word(from, 1, at, end));
+      }
+    }
+    return;
+  }
 #pragma unroll
   for (int i = 0; i < kSide; i += kRowStep, from += kRowStep * rows.row_stride) {
-    copy_bytes_async(to.step(first, i, 0), from, first_row + own + i < rows.count ? bytes : 0);
+    copy_async(to.step(first, i, 0), from, term < terms && first_row + own + i < rows.count);
   }
 }
 

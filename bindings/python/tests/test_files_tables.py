@@ -1,11 +1,11 @@
 """Parquet, Arrow IPC and Arrow streams, from pyarrow, pandas, Polars and DuckDB."""
 
 import decimal
+import functools
+import importlib
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,6 +13,9 @@ from pyarrow import feather
 
 import raddle
 from support import STATE_ERROR
+
+# A GPU host collects these tests too, and need not have the two.
+duckdb, polars = (functools.partial(importlib.import_module, name) for name in ("duckdb", "polars"))
 
 ROWS = np.random.default_rng(0).standard_normal((5000, 6))
 NAMES = list("abcdef")
@@ -32,12 +35,13 @@ def by_pyarrow(**options):
 
 
 def by_polars(method, **options):
-    return lambda table, path: getattr(pl.from_arrow(table), method)(path, **options)
+    return lambda table, path: getattr(polars().from_arrow(table), method)(path, **options)
 
 
 def by_duckdb(options):
     return lambda table, path: (
-        duckdb.connect()
+        duckdb()
+        .connect()
         .register("t", table)
         .execute(f"COPY t TO '{path}' (FORMAT parquet, {options})")
     )
@@ -95,8 +99,8 @@ SOURCES = {
     "pyarrow table": lambda table, _: table,
     "pyarrow reader": lambda table, _: table.to_reader(max_chunksize=333),
     "pandas frame": lambda table, _: table.to_pandas(),
-    "Polars frame": lambda table, _: pl.from_arrow(table),
-    "DuckDB query": lambda table, _: duckdb.connect().from_arrow(table),
+    "Polars frame": lambda table, _: polars().from_arrow(table),
+    "DuckDB query": lambda table, _: duckdb().connect().from_arrow(table),
 }
 
 
@@ -213,8 +217,8 @@ def test_the_index_of_pandas_is_not_data(path, index):
 def test_slices_single_columns_and_tensors_come_through_a_stream():
     for table in TABLES.values():
         assert_rows(table.slice(1001, 77), ROWS[1001:1078])
-        assert_rows(pl.from_arrow(table).slice(1001, 77), ROWS[1001:1078])
-    assert_rows(pl.Series(ROWS), ROWS)
+        assert_rows(polars().from_arrow(table).slice(1001, 77), ROWS[1001:1078])
+    assert_rows(polars().Series(ROWS), ROWS)
     assert_rows(pa.chunked_array([TABLES["columns"].to_struct_array().chunk(0)[5:]]), ROWS[5:])
     images = pa.FixedShapeTensorArray.from_numpy_ndarray(ROWS.reshape(-1, 2, 3))
     assert_rows(pa.table({"x": images}), ROWS)
@@ -227,7 +231,7 @@ def test_a_null_struct_is_not_read_as_what_it_hides():
 
 
 def test_the_decimal_literals_of_duckdb_are_numbers():
-    assert_rows(duckdb.sql("SELECT [0.1, -0.25, 3] AS x"), np.array([[0.1, -0.25, 3]]))
+    assert_rows(duckdb().sql("SELECT [0.1, -0.25, 3] AS x"), np.array([[0.1, -0.25, 3]]))
 
 
 def test_a_failing_producer_is_quoted():
