@@ -27,7 +27,7 @@ LINK := -Iinclude -Lbuild/lib -lraddle -lm -Wl,-rpath,'$$ORIGIN/../lib'
 export RADDLE_LIBRARY := $(abspath build/lib/libraddle.so.1)
 
 .PHONY: library library-cpu demo examples test other-cards test-all lint format header bench \
-	bench-peers gpu-bundle clean
+	bench-cpu bench-peers gpu-bundle clean
 
 ## build/lib/libraddle.so, with the CUDA kernels.
 library: $(TOOLKIT)
@@ -112,6 +112,11 @@ bench: library bench-peers
 	PYTHONPATH=bindings/python $(PYTHON) bench/run.py
 	$(PYTHON) bench/tables.py
 
+## The same for the CPU back end. See docs/cpu.md.
+bench-cpu: library-cpu $(FRAMEWORKS)/.peers
+	PYTHONPATH=bindings/python:bench $(FRAMEWORKS)/bin/python -m on_cpu
+	$(PYTHON) bench/tables.py
+
 ## The CUTLASS kernels that the INT8 tables race, in bench/built. It needs no GPU.
 bench-peers: $(TOOLKIT) $(CUTLASS)/cutlass/cutlass.h
 	$(PYTHON) bench/build_cutlass.py $(CUDA_COMPILER) -I$(CUTLASS) -L$(FETCHED_CUDA)/lib
@@ -151,6 +156,10 @@ $(FRAMEWORKS)/.installed: requirements-all.txt requirements-dev.txt
 	test -d $(FRAMEWORKS) || if command -v micromamba; then \
 		micromamba create -y -p $(abspath $(FRAMEWORKS)) -c conda-forge python=3.12 pytorch-cpu=2.13.0 pip; \
 	else $(PYTHON) -m venv $(FRAMEWORKS); fi
+	$(FRAMEWORKS)/bin/python -m pip install --quiet -r $<
+	touch $@
+
+$(FRAMEWORKS)/.peers: bench/on_cpu/requirements.txt $(FRAMEWORKS)/.installed
 	$(FRAMEWORKS)/bin/python -m pip install --quiet -r $<
 	touch $@
 

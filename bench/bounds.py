@@ -9,7 +9,7 @@ import torch
 import amplitude
 import attention
 import raddle
-from case import Measurement, deferred
+from runner import Measurement, deferred
 from timing import Contender
 
 SAME_SPEED = 0.97

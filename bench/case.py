@@ -3,28 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 import timing
+from runner import Row
 from timing import Contender, Inputs
 
 OURS = "Raddle"
 OURS_WAITING = "Raddle, checked"
 PEER_TOLERANCE = 1e-2
 """Only shows that a peer was asked for the same thing."""
-
-Row = dict[str, Any]
-Measurement = Callable[[], Row]
-"""Sets one case up and measures it, so that it can fail without ending its table."""
-
-
-class Summary(NamedTuple):
-    """A table's figures as a whole."""
-
-    figures: dict[str, float]
-    is_met: bool
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -86,10 +76,6 @@ class Case:
             "ratio": round(min(ratios), 3),
             "target": self.target,
         }
-
-
-def deferred(make: Callable[..., Case], *args: Any, **options: Any) -> Measurement:
-    return lambda: make(*args, **options).measure()
 
 
 def relative_error(result: torch.Tensor, reference: torch.Tensor) -> float:

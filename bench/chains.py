@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 import torch
 
 import raddle
-from case import OURS, Case, Measurement, deferred, describe, relative_error
+from case import OURS, Case, describe, relative_error
+from runner import Measurement, deferred
 from layers import integers, relu_layer, relu_layer_in_float64
 from timing import Contender, sustained_race
 

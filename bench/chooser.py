@@ -13,7 +13,8 @@ import torch
 import attention
 import raddle
 from attention import Shape
-from case import Measurement, Row, Summary, describe
+from case import describe
+from runner import Measurement, Row, Summary
 from timing import Replay, capture, take_turns
 
 SEED = 4

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from attention import Shape, case, peers
-from case import Measurement, deferred
+from runner import Measurement, deferred
 
 # Each with its target ratio.
 SHAPES = [

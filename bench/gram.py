@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import torch
 
 import raddle
-from case import OURS, Case, Measurement, deferred, describe
+from case import OURS, Case, describe
+from runner import Measurement, deferred
 from timing import Contender, input_sets, sustained_race
 
 # Qubits, rows, type, and the target ratio.

@@ -13,7 +13,8 @@ import torch
 
 import products
 import raddle
-from case import Measurement, Row, Summary, share_one_step_off
+from case import share_one_step_off
+from runner import Measurement, Row, Summary
 from chooser import Timed, automatic_beside_best, draw
 from layers import integers, relu_layer_in_float64
 from timing import capture, take_turns

@@ -10,7 +10,8 @@ import torch
 import products
 import quantiser
 import raddle
-from case import OURS, Case, Measurement, deferred, describe, relative_error, share_one_step_off
+from case import OURS, Case, describe, relative_error, share_one_step_off
+from runner import Measurement, deferred
 from timing import Contender, input_sets, sustained_race
 
 # m, n, k, and the target ratio.

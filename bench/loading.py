@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 import raddle
-from case import OURS, Measurement, Row, relative_error
+from case import OURS, relative_error
+from runner import Measurement, Row
 
 QUBITS, ROWS, GROUP_ROWS = 16, 2048, 64
 TARGETS = {"host": 3.0, "npy": 5.0, "parquet": 1.5}

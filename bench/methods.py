@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 import raddle
-from case import OURS, OURS_WAITING, Case, Measurement, deferred, describe, relative_error
+from case import OURS, OURS_WAITING, Case, describe, relative_error
+from runner import Measurement, deferred
 from timing import Contender, input_sets
 
 # Method, qubits, rows, type, and the target ratio.

@@ -9,7 +9,8 @@ import torch
 
 import attention
 from attention import Shape
-from case import OURS, Case, Measurement, Row, Summary, deferred
+from case import OURS, Case
+from runner import Measurement, Row, Summary, deferred
 from timing import Contender, sustained_race
 
 # Each with its target ratio.

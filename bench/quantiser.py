@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import torch
 
 import raddle
-from case import OURS, Case, Measurement, deferred, describe, relative_error, share_one_step_off
+from case import OURS, Case, describe, relative_error, share_one_step_off
+from runner import Measurement, deferred
 from timing import Contender, input_sets, sustained_race
 
 # Rows and width.

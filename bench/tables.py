@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/benchmarks.md from bench/results."""
+"""Rewrites the tables of docs/benchmarks.md and docs/cpu.md from bench/results."""
 
 import json
 import re
@@ -13,6 +13,7 @@ RATES = [
     ("teraflops", "TFLOP/s", ".0f"),
     ("teraops", "TOP/s", ",.0f"),
     ("gigabytes_per_second", "GB/s", ".1f"),
+    ("gigaops", "GOP/s", ",.0f"),
     ("copy_microseconds", "Copy", ",.0f"),
     ("encode_microseconds", "Encode", ",.0f"),
     ("overlap_microseconds", "Overlap", ",.0f"),
@@ -20,8 +21,8 @@ RATES = [
 
 
 def main() -> None:
-    page = ROOT / "docs/benchmarks.md"
-    page.write_text(MARKED.sub(_filled, page.read_text()))
+    for page in (ROOT / "docs/benchmarks.md", ROOT / "docs/cpu.md"):
+        page.write_text(MARKED.sub(_filled, page.read_text()))
 
 
 def _filled(marked: re.Match[str]) -> str:
@@ -75,11 +76,18 @@ def _chooser_sentence(results: dict[str, Any]) -> str:
 
 def _source(results: dict[str, Any]) -> str:
     setup, failed = results["setup"], len(results.get("failures", []))
-    return (
-        f"{setup['card']} (peak {setup['peak_terabytes_per_second']} TB/s, "
-        f"a plain copy {setup['copy_terabytes_per_second']}), "
-        f"driver {setup['driver']}, commit {setup['commit']}."
-    ) + f" Cases that failed and are left out: {failed}." * bool(failed)
+    if "card" in setup:
+        machine = (
+            f"{setup['card']} (peak {setup['peak_terabytes_per_second']} TB/s, "
+            f"a plain copy {setup['copy_terabytes_per_second']}), driver {setup['driver']}"
+        )
+    else:
+        machine = (
+            f"{setup['processor']}, {setup['threads']} threads "
+            f"(a plain copy {setup['copy_gigabytes_per_second']} GB/s)"
+        )
+    left_out = f" Cases that failed and are left out: {failed}." * bool(failed)
+    return f"{machine}, commit {setup['commit']}.{left_out}"
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ mod timing;
 use std::sync::Arc;
 
 use self::cpu::Cpu;
+pub use self::cpu::Level;
 use self::device::Executor;
 pub use self::device::{Device, DeviceInfo, EventKind, MemoryKind, Stream};
 use self::gpu::Gpu;
@@ -66,7 +67,7 @@ impl Backend {
 
     pub fn device_info(self, ordinal: i32) -> Result<DeviceInfo> {
         match self {
-            Self::Cpu => Ok(Cpu::open(ordinal, 0)?.info().clone()),
+            Self::Cpu => Ok(Cpu::open(ordinal, 0, None)?.info().clone()),
             Self::Gpu(vendor) => gpu::describe(vendor, ordinal),
         }
     }
@@ -78,6 +79,8 @@ pub struct ContextRequest {
     /// 0 is one for each processor.
     pub cpu_threads: u32,
     pub tier: Option<Tier>,
+    /// The CPU's kind of tier.
+    pub level: Option<Level>,
     /// The host's own context to borrow, or 0.
     pub native: usize,
 }
@@ -93,19 +96,20 @@ impl Context {
     /// # Safety
     /// `request.native` is 0, or a context of that back end which outlives every clone.
     pub unsafe fn open(request: ContextRequest) -> Result<Self> {
-        let ContextRequest { backend, ordinal, cpu_threads, tier, native } = request;
+        let ContextRequest { backend, ordinal, cpu_threads, tier, level, native } = request;
         ensure!(ordinal >= 0, "device is {ordinal}, but ordinals start at 0");
         match backend {
             Backend::Cpu => {
-                ensure!(tier.is_none(), "tier is set, but the CPU back end has no tiers");
+                ensure!(tier.is_none(), "tier is a GPU's, but the back end is the CPU");
                 ensure!(native == 0, "native_context is set, but the CPU back end has none");
-                Ok(Self::Cpu(Arc::new(Cpu::open(ordinal, cpu_threads)?)))
+                Ok(Self::Cpu(Arc::new(Cpu::open(ordinal, cpu_threads, level)?)))
             }
             Backend::Gpu(vendor) => {
                 ensure!(
                     cpu_threads == 0,
                     "cpu_threads is {cpu_threads}, but the back end is {vendor}"
                 );
+                ensure!(level.is_none(), "tier is a CPU's, but the back end is {vendor}");
                 // SAFETY: the caller vouches for `native`.
                 Ok(Self::Gpu(unsafe { Gpu::open(vendor, ordinal, native, tier) }?))
             }

@@ -9,7 +9,7 @@ use super::boundary::{
 };
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{RADDLE_DEVICE_CPU, place_codes, raddle_device_type};
-use crate::backend::{Backend, Context, ContextRequest, DeviceInfo, MemoryKind, Tier};
+use crate::backend::{Backend, Context, ContextRequest, DeviceInfo, Level, MemoryKind, Tier};
 use crate::error::{Error, Result};
 use crate::loader::Pool;
 use crate::tensor::{Place, Vendor};
@@ -20,9 +20,9 @@ pub const RADDLE_BACKEND_CUDA: raddle_backend = 1;
 /// AMD cards. Where it is not built in, asking for it gives `RADDLE_ERROR_UNAVAILABLE`.
 pub const RADDLE_BACKEND_HIP: raddle_backend = 2;
 
-/// The most specialised GPU kernels that a context may use.
+/// The most specialised kernels that a context may use. GPUs and CPUs each have their own.
 pub type raddle_tier = u32;
-/// The best that the card and the build allow.
+/// The best that the device and the build allow.
 pub const RADDLE_TIER_AUTO: raddle_tier = 0;
 /// Plain threads, which run on any card.
 pub const RADDLE_TIER_GENERAL: raddle_tier = 1;
@@ -30,6 +30,16 @@ pub const RADDLE_TIER_GENERAL: raddle_tier = 1;
 pub const RADDLE_TIER_SM80: raddle_tier = 2;
 /// Also clusters and overlapped launches.
 pub const RADDLE_TIER_HOPPER: raddle_tier = 3;
+/// What every processor of the architecture has: SSE2, or NEON.
+pub const RADDLE_TIER_CPU_PORTABLE: raddle_tier = 256;
+/// AVX2, with FMA and F16C.
+pub const RADDLE_TIER_CPU_AVX2: raddle_tier = 257;
+/// Also AVX-VNNI.
+pub const RADDLE_TIER_CPU_AVX2_VNNI: raddle_tier = 258;
+/// AVX-512 F, BW, DQ and VL.
+pub const RADDLE_TIER_CPU_AVX512: raddle_tier = 259;
+/// Also AVX-512 VNNI.
+pub const RADDLE_TIER_CPU_AVX512_VNNI: raddle_tier = 260;
 
 /// One back end on one device. Threads may share it, and a process may hold several.
 pub struct raddle_context(pub(super) Context, pub(super) Arc<Pool>);
@@ -43,7 +53,7 @@ pub struct raddle_context_desc {
     pub device: i32,
     /// CPU only. 0 is one thread for each processor, and 1 keeps all work on the caller's thread.
     pub cpu_threads: u32,
-    /// GPU only. A tier that the card or the build lacks is refused.
+    /// A tier that the device or the build lacks is refused.
     pub tier: raddle_tier,
     pub reserved: u32,
     /// GPU only. A `CUcontext` on `device` to borrow, which must outlive the context and its plans.
@@ -116,16 +126,23 @@ impl TryFrom<raddle_context_desc> for ContextRequest {
     fn try_from(desc: raddle_context_desc) -> Result<Self> {
         check_reserved("desc", desc.reserved)?;
         let tiers = [
-            (RADDLE_TIER_AUTO, None),
-            (RADDLE_TIER_GENERAL, Some(Tier::General)),
-            (RADDLE_TIER_SM80, Some(Tier::Sm80)),
-            (RADDLE_TIER_HOPPER, Some(Tier::Hopper)),
+            (RADDLE_TIER_AUTO, (None, None)),
+            (RADDLE_TIER_GENERAL, (Some(Tier::General), None)),
+            (RADDLE_TIER_SM80, (Some(Tier::Sm80), None)),
+            (RADDLE_TIER_HOPPER, (Some(Tier::Hopper), None)),
+            (RADDLE_TIER_CPU_PORTABLE, (None, Some(Level::Portable))),
+            (RADDLE_TIER_CPU_AVX2, (None, Some(Level::Avx2))),
+            (RADDLE_TIER_CPU_AVX2_VNNI, (None, Some(Level::Avx2Vnni))),
+            (RADDLE_TIER_CPU_AVX512, (None, Some(Level::Avx512))),
+            (RADDLE_TIER_CPU_AVX512_VNNI, (None, Some(Level::Avx512Vnni))),
         ];
+        let (tier, level) = listed("tier", desc.tier, "RADDLE_TIER_", &tiers)?;
         Ok(Self {
             backend: backend(desc.backend)?,
             ordinal: desc.device,
             cpu_threads: desc.cpu_threads,
-            tier: listed("tier", desc.tier, "RADDLE_TIER_", &tiers)?,
+            tier,
+            level,
             native: desc.native_context.expose_provenance(),
         })
     }

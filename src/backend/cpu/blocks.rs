@@ -26,7 +26,7 @@ pub fn with_zeros<const CAPACITY: usize, R>(
 /// Merges the results of `of_block` over a row of `width` values, as a tree, so that a sum's error
 /// grows with the depth alone. It gets a block's first column, and room for the block. An empty row
 /// is one empty block.
-pub fn reduce_blocks<T: Send>(
+pub fn reduce_blocks<T: Send + Sync>(
     threads: &Threads,
     width: i64,
     of_block: impl Fn(i64, &mut [Complex]) -> T + Sync,
@@ -42,6 +42,7 @@ pub fn reduce_blocks<T: Send>(
 
 /// Combines `term` of each pair from `a` and `b`, which have one length, starting from zero. It
 /// keeps several running results, so that no step waits for the one before.
+#[inline(always)]
 pub fn fold_pairs(
     a: &[Complex],
     b: &[Complex],
@@ -62,6 +63,7 @@ pub fn fold_pairs(
 }
 
 /// ⟨a|b⟩
+#[inline(always)]
 pub fn inner_product(a: &[Complex], b: &[Complex]) -> Complex {
     fold_pairs(a, b, |a, b| a.conj() * b, |sum, term| sum + term)
 }

@@ -33,7 +33,7 @@ impl Executor<Compare> for Arc<Cpu> {
         let (a, b, reporter) =
             unsafe { (Input::new(&args.a), Input::new(&args.b), Reporter::new(loan)) };
         self.threads.for_each(a.rows(), 4 * a.width() + 64, |row| {
-            let overlap = Overlap::of(&self.threads, a.row(row), b.row(row));
+            let overlap = Overlap::of(self, a.row(row), b.row(row));
             let value = measure(op.metric, overlap).unwrap_or_else(|reason| {
                 reporter.bad_row(row, reason);
                 f64::NAN

@@ -18,7 +18,8 @@ impl Executor<Merge> for Arc<Cpu> {
         let cost = op.value_dim * args.parts.len() as i64 + MAX_DIM as i64;
         self.threads.for_each(args.rows()?, cost, |index| {
             let row = Row::numbered(index, &args.out);
-            let mut total = Partial::empty(op.value_dim);
+            let totals = &mut [0.0; MAX_DIM][..op.value_dim as usize];
+            let mut total = Partial::empty(totals);
             let values = &mut [0.0; MAX_DIM][..op.value_dim as usize];
             // SAFETY: the caller vouches for the tensors, which all hold `row`; only this task
             // writes it.

@@ -11,11 +11,14 @@ mod events;
 mod gram;
 mod int8;
 mod merge;
+mod offer;
 mod overlap;
 mod partial;
 mod qubit;
 mod report;
 mod rows;
+mod scratch;
+mod simd;
 mod squares;
 mod threads;
 mod vjp;
@@ -24,6 +27,9 @@ use std::ptr;
 use std::time::Instant;
 
 pub use self::element::read_numbers;
+use self::scratch::Scratch;
+use self::simd::Isa;
+pub use self::simd::Level;
 use self::threads::Threads;
 use super::device::{Device, DeviceInfo, MemoryKind, Stream};
 use crate::error::{Error, Result, ensure};
@@ -36,12 +42,14 @@ const ALLOCATION_ALIGNMENT: usize = 256;
 
 pub struct Cpu {
     info: DeviceInfo,
+    isa: Isa,
     threads: Threads,
+    scratch: Scratch,
 }
 
 impl Cpu {
     /// `threads` of 0 is one for each processor that the process may use.
-    pub fn open(ordinal: i32, threads: u32) -> Result<Self> {
+    pub fn open(ordinal: i32, threads: u32, level: Option<Level>) -> Result<Self> {
         ensure!(ordinal == 0, "device is {ordinal}, but the CPU is device 0");
         ensure!(
             threads <= MAX_THREADS,
@@ -51,10 +59,12 @@ impl Cpu {
             0 => std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
             given => given,
         };
-        let name = format!("CPU ({})", std::env::consts::ARCH);
+        let isa = Isa::new(level)?;
+        let name = format!("CPU ({}, {})", std::env::consts::ARCH, isa.level().name());
         let info =
             DeviceInfo { name, processors, memory_bytes: physical_memory(), ..Default::default() };
-        Ok(Self { info, threads: Threads::new(processors as usize) })
+        let threads = processors as usize;
+        Ok(Self { info, isa, threads: Threads::new(threads), scratch: Scratch::new(threads) })
     }
 }
 

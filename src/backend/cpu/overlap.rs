@@ -1,10 +1,11 @@
 //! The inner product and the norms of two rows, in one pass that neither overflows nor underflows.
 
+use super::Cpu;
 use super::blocks::{BLOCK, inner_product, reduce_blocks, with_zeros};
 use super::complex::Complex;
 use super::rows::InputRow;
+use super::simd::with_simd;
 use super::squares::{Squares, power_of_two};
-use super::threads::Threads;
 
 #[derive(Clone, Copy)]
 pub struct Overlap {
@@ -16,16 +17,16 @@ pub struct Overlap {
 
 impl Overlap {
     /// Over the width of `b`, to which `a` is padded.
-    pub fn of(threads: &Threads, a: InputRow, b: InputRow) -> Self {
+    pub fn of(cpu: &Cpu, a: InputRow, b: InputRow) -> Self {
         let of_block = |first, a_values: &mut [Complex]| {
-            with_zeros::<BLOCK, _>(a_values.len(), |b_values| {
+            with_zeros::<BLOCK, _>(a_values.len(), |b_values| with_simd!(cpu.isa, {
                 a.read(first, a_values);
                 b.read(first, b_values);
                 let (a, b) = (Squares::shrinking(a_values), Squares::shrinking(b_values));
                 Self { a, b, inner: inner_product(a_values, b_values) }
-            })
+            }))
         };
-        reduce_blocks(threads, b.width(), of_block, Self::plus)
+        reduce_blocks(&cpu.threads, b.width(), of_block, Self::plus)
     }
 
     fn plus(self, other: Self) -> Self {

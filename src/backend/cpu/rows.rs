@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::Cpu;
 use super::blocks::{BLOCK, with_zeros};
 use super::complex::Complex;
 use super::element::Run;
-use super::threads::Threads;
+use super::simd::with_simd;
 use crate::ops::encode::{Scalars, Span};
 use crate::tensor::Tensor;
 
@@ -59,6 +60,7 @@ impl InputRow<'_> {
     }
 
     /// The values from column `first` on. Those past the width are padding.
+    #[inline(always)]
     pub fn read(self, first: i64, values: &mut [Complex]) {
         assert!(first >= 0);
         let Input { tensor, affine, pad_with } = self.input;
@@ -75,6 +77,7 @@ impl InputRow<'_> {
     }
 
     /// One value of a real row.
+    #[inline(never)]
     pub fn feature(self, column: usize) -> f64 {
         let mut value = [Complex::ZERO];
         self.read(column as i64, &mut value);
@@ -85,7 +88,7 @@ impl InputRow<'_> {
 /// A row that a run writes: the part `span` of a vector of `len` values. Every index that its
 /// methods take or give counts from the start of that vector.
 pub struct OutputRow<'a> {
-    pub threads: &'a Threads,
+    pub cpu: &'a Cpu,
     tensor: &'a Tensor,
     row: i64,
     span: Span,
@@ -97,13 +100,13 @@ impl<'a> OutputRow<'a> {
     /// `tensor` is valid memory of a floating-point type. Its row `row` holds `span.count` values,
     /// which nothing else uses while the result lives.
     pub unsafe fn new(
-        threads: &'a Threads,
+        cpu: &'a Cpu,
         tensor: &'a Tensor,
         row: i64,
         span: Span,
         len: i64,
     ) -> Self {
-        Self { threads, tensor, row, span, len }
+        Self { cpu, tensor, row, span, len }
     }
 
     pub fn span(&self) -> Span {
@@ -120,22 +123,23 @@ impl<'a> OutputRow<'a> {
             return;
         }
         let origin = first - first % BLOCK as i64;
-        self.threads.for_each((end - origin + STRETCH - 1) / STRETCH, 2 * STRETCH, |task| {
+        self.cpu.threads.for_each((end - origin + STRETCH - 1) / STRETCH, STRETCH, |task| {
             let from = origin + task * STRETCH;
             with_zeros::<BLOCK, _>(self.len.min(BLOCK as i64) as usize, |block| {
-                for start in (from..end.min(from + STRETCH)).step_by(BLOCK) {
+                with_simd!(self.cpu.isa, for start in (from..end.min(from + STRETCH)).step_by(BLOCK) {
                     make(start, block);
                     let kept = (first - start).max(0)..(end - start).min(block.len() as i64);
                     let values = &block[kept.start as usize..kept.end as usize];
                     // SAFETY: each block belongs to one task.
                     unsafe { self.write(start + kept.start, values) };
-                }
+                })
             });
         });
     }
 
     /// # Safety
     /// No other thread uses these values.
+    #[inline(always)]
     pub unsafe fn write(&self, first: i64, values: &[Complex]) {
         // SAFETY: `run` checks the bounds, and the caller rules out a race.
         unsafe { self.run(first..first + values.len() as i64).write_complex(values) };
@@ -143,11 +147,13 @@ impl<'a> OutputRow<'a> {
 
     /// # Safety
     /// These values have been written, and no other thread is writing them.
+    #[inline(always)]
     pub unsafe fn read(&self, first: i64, values: &mut [Complex]) {
         // SAFETY: `run` checks the bounds, and the caller rules out a race.
         unsafe { self.run(first..first + values.len() as i64).read_complex(values) };
     }
 
+    #[inline(always)]
     fn run(&self, indices: Range<i64>) -> Run {
         let Span { first, count } = self.span;
         assert!(first <= indices.start && indices.end <= first + count);

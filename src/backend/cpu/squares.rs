@@ -32,6 +32,7 @@ impl Squares {
 
     /// Divides `values` by 2^`exponent`, which is that of the largest, and sums their squares. A
     /// NaN or an infinity among them leaves a sum that is not finite.
+    #[inline(always)]
     pub fn shrinking(values: &mut [Complex]) -> Self {
         // Unlike `f64::max`, this is one instruction.
         let larger = |a: f64, b: f64| if a > b { a } else { b };

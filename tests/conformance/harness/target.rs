@@ -52,31 +52,35 @@ pub struct Target {
     pub name: &'static str,
     /// `RADDLE_TIER_AUTO` on the CPU.
     pub tier: raddle_tier,
+    /// What the context was asked for, on either back end.
+    forced: raddle_tier,
     pub context: Context,
     /// Another context that must give the same bits. On the CPU it has one thread.
     pub twin: Context,
     pub info: raddle_device_info,
 }
 
-const TARGETS: [(&str, raddle_tier); 4] = [
-    ("cpu", RADDLE_TIER_AUTO),
-    ("general", RADDLE_TIER_GENERAL),
-    ("sm80", RADDLE_TIER_SM80),
-    ("hopper", RADDLE_TIER_HOPPER),
+const CPU: (&str, raddle_tier) = ("cpu", RADDLE_TIER_AUTO);
+const GPU_TIERS: [(&str, raddle_tier); 3] =
+    [("general", RADDLE_TIER_GENERAL), ("sm80", RADDLE_TIER_SM80), ("hopper", RADDLE_TIER_HOPPER)];
+pub const CPU_TIERS: [(&str, raddle_tier); 5] = [
+    ("portable", RADDLE_TIER_CPU_PORTABLE),
+    ("avx2", RADDLE_TIER_CPU_AVX2),
+    ("avx2-vnni", RADDLE_TIER_CPU_AVX2_VNNI),
+    ("avx512", RADDLE_TIER_CPU_AVX512),
+    ("avx512-vnni", RADDLE_TIER_CPU_AVX512_VNNI),
 ];
-
-fn context_desc(tier: raddle_tier) -> raddle_context_desc {
-    let backend = if tier == RADDLE_TIER_AUTO { RADDLE_BACKEND_CPU } else { RADDLE_BACKEND_CUDA };
-    raddle_context_desc { backend, tier, ..Growing::blank() }
-}
 
 impl Target {
     fn open(name: &'static str, tier: raddle_tier) -> Answer<Self> {
-        let desc = context_desc(tier);
-        let cpu_threads = (desc.backend == RADDLE_BACKEND_CPU).into();
-        let context = Context::new(&desc)?;
-        let twin = Context::new(&raddle_context_desc { cpu_threads, ..desc })?;
-        Ok(Self { name, tier, info: context.info()?, context, twin })
+        let is_gpu = GPU_TIERS.contains(&(name, tier));
+        let backend = if is_gpu { RADDLE_BACKEND_CUDA } else { RADDLE_BACKEND_CPU };
+        let context = Context::new(&raddle_context_desc { backend, tier, ..Growing::blank() })?;
+        let cpu_threads = (!is_gpu).into();
+        let twin = raddle_context_desc { backend, tier, cpu_threads, ..Growing::blank() };
+        let (twin, info) = (Context::new(&twin)?, context.info()?);
+        let (forced, tier) = (tier, if is_gpu { tier } else { RADDLE_TIER_AUTO });
+        Ok(Self { name, tier, forced, info, context, twin })
     }
 
     pub fn is_gpu(&self) -> bool {
@@ -85,7 +89,8 @@ impl Target {
 
     /// A context like the target's own, which takes the same streams and memory.
     pub fn fresh_context(&self) -> Answer<Context> {
-        Context::new(&context_desc(self.tier))
+        let (backend, tier) = (self.info.backend, self.forced);
+        Context::new(&raddle_context_desc { backend, tier, ..Growing::blank() })
     }
 }
 
@@ -106,17 +111,20 @@ fn open_targets() -> Result<Vec<Target>, String> {
     }
     if let Ok(names) = env::var("RADDLE_TARGETS") {
         let open = |wanted: &str| {
-            let found = TARGETS.into_iter().find(|&(name, _)| name == wanted.trim());
+            let mut all = [CPU].into_iter().chain(GPU_TIERS).chain(CPU_TIERS);
+            let found = all.find(|&(name, _)| name == wanted.trim());
             let (name, tier) = found.ok_or(format!("RADDLE_TARGETS has no target {wanted:?}"))?;
             Target::open(name, tier).map_err(|refusal| format!("target {name}: {refusal:?}"))
         };
         return names.split(',').map(open).collect();
     }
-    let mut targets = Vec::new();
-    for (name, tier) in TARGETS.into_iter().take(if obstacle.is_some() { 1 } else { usize::MAX }) {
+    let mut targets = vec![Target::open(CPU.0, CPU.1)?];
+    // A GPU host's time goes to the GPU's tiers, and any other's to the CPU's.
+    for &(name, tier) in if obstacle.is_some() { &CPU_TIERS[..] } else { &GPU_TIERS } {
         let optional = tier > RADDLE_TIER_GENERAL;
         match Target::open(name, tier) {
             Err(refusal) if optional && refusal.status == RADDLE_ERROR_UNSUPPORTED_DEVICE => {}
+            Ok(target) if text(&target.info.name) == text(&targets[0].info.name) => {}
             opened => targets.push(opened?),
         }
     }

@@ -116,6 +116,7 @@ impl<'a> Diagonal<'a> {
 
     /// The block of the diagonal from `start` on. Its high bits are fixed, so their terms make a
     /// constant, and their couplings to the low bits are linear.
+    #[inline(always)]
     pub fn block(&self, start: i64, block: &mut [Complex]) {
         let is_set = |bit: &usize| start >> bit & 1 == 1;
         let mut constant = self.constant;
@@ -133,6 +134,7 @@ impl<'a> Diagonal<'a> {
 }
 
 /// Sets each of `values` to `constant` times the `factors` of its index's set bits.
+#[inline(always)]
 fn double(constant: Complex, factors: &[Complex], values: &mut [Complex]) {
     values[0] = constant;
     for (bit, &factor) in factors.iter().enumerate() {
@@ -142,6 +144,7 @@ fn double(constant: Complex, factors: &[Complex], values: &mut [Complex]) {
 }
 
 /// Element by element.
+#[inline(always)]
 pub fn multiply(values: &mut [Complex], factors: &[Complex]) {
     values.iter_mut().zip(factors).for_each(|(value, &factor)| *value *= factor);
 }

@@ -3,12 +3,14 @@
 mod amplitude;
 mod diagonal;
 mod hadamard;
+mod normalise;
 mod one_hot;
 mod product;
 mod quadratic;
 
 use std::sync::Arc;
 
+use self::normalise::Normaliser;
 use super::Cpu;
 use super::complex::Complex;
 use super::report::Reporter;
@@ -19,7 +21,7 @@ use crate::ops::choice::{Choice, Kernel};
 use crate::ops::encode::{BadRows, Encode, EncodeArgs, Family};
 
 /// What a row costs before its first amplitude, for each qubit.
-const QUBIT_COST: i64 = 32;
+const QUBIT_COST: i64 = 64;
 
 impl Executor<Encode> for Arc<Cpu> {
     fn choose(&self, _: &Encode, _: &EncodeArgs) -> Result<Choice> {
@@ -27,21 +29,19 @@ impl Executor<Encode> for Arc<Cpu> {
     }
 
     unsafe fn run(&self, op: &Encode, args: &EncodeArgs, _: Choice, loan: Loan) -> Result<()> {
-        let (threads, span, scalars) = (&self.threads, op.span(args), &args.scalars);
+        let (span, scalars) = (op.span(args), &args.scalars);
         // SAFETY: the caller vouches for the input and the report.
         let (input, reporter) =
             unsafe { (Input::new(&args.input).with(scalars), Reporter::new(loan)) };
-        let qubits = i64::from(op.qubits);
-        let cost = span.count * (2 + qubits * i64::from(op.transforms())) + qubits * QUBIT_COST;
-        threads.for_each(input.rows(), cost, |row| {
+        let encode = |row| {
             let values = input.row(row);
             let Some(output) = &args.output else {
                 // SAFETY: the caller vouches for the tensors, and only this task has `row`.
-                return unsafe { amplitude::share_squares(threads, args, row, values) };
+                return unsafe { amplitude::share_squares(self, args, row, values) };
             };
             // SAFETY: the caller vouches for the output, whose rows hold the span, and only this
             // task has `row`.
-            let state = &mut unsafe { OutputRow::new(threads, output, row, span, op.amplitudes()) };
+            let state = &mut unsafe { OutputRow::new(self, output, row, span, op.amplitudes()) };
             let outcome = match op.method.family() {
                 // SAFETY: the caller vouches for the tensors, and only this task has `row`.
                 Family::Normalise => unsafe { amplitude::encode(args, row, values, state) },
@@ -56,7 +56,16 @@ impl Executor<Encode> for Arc<Cpu> {
                 }
                 reporter.stateless_row(row, reason, op.bad_rows);
             }
-        });
+        };
+        if let Some(normaliser) = Normaliser::new(self, op, args) {
+            // SAFETY: the caller vouches for the tensors, and only this task has `rows`.
+            let task = |rows| unsafe { normaliser.encode(rows, &encode) };
+            self.threads.for_ranges(input.rows(), span.count / 2 + 16, &task);
+        } else {
+            let qubits = i64::from(op.qubits);
+            let cost = span.count * (1 + qubits * i64::from(op.transforms()) / 2);
+            self.threads.for_each(input.rows(), cost + qubits * QUBIT_COST, encode);
+        }
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ use super::hadamard::{TILE, TILE_BITS, TILE_COST, transform, transform_high_bits
 use crate::backend::cpu::blocks::{BLOCK, with_zeros};
 use crate::backend::cpu::complex::Complex;
 use crate::backend::cpu::rows::{InputRow, OutputRow};
+use crate::backend::cpu::simd::with_simd;
 use crate::ops::encode::{Encode, Scalars};
 use crate::ops::report::Reason;
 
@@ -22,7 +23,7 @@ pub fn encode(
     with_zeros::<{ Diagonal::MAX_ROOM }, _>(Diagonal::room(op), |room| {
         let diagonal = Diagonal::new(op, scalars.alpha(), row, room)?;
         if op.transforms() == 0 {
-            state.fill(|start, block| diagonal.block(start, block));
+            state.fill(#[inline(always)] |start, block| diagonal.block(start, block));
         } else {
             Rounds { op, diagonal: &diagonal }.write(state);
         }
@@ -44,7 +45,7 @@ impl Rounds<'_> {
             return unsafe { self.on_tile(state, 0, 0..reps) };
         }
         for round in 0..reps {
-            state.threads.for_each(1 << (qubits - TILE_BITS), TILE_COST, |tile| {
+            state.cpu.threads.for_each(1 << (qubits - TILE_BITS), TILE_COST, |tile| {
                 // SAFETY: the first round writes every tile, and each belongs to one task.
                 unsafe { self.on_tile(state, tile << TILE_BITS, round..round + 1) };
             });
@@ -60,7 +61,7 @@ impl Rounds<'_> {
     /// # Safety
     /// No other thread uses the tile. It has been written, unless `rounds` starts at 0.
     unsafe fn on_tile(&self, state: &OutputRow, first: i64, rounds: Range<u32>) {
-        with_zeros::<TILE, _>(1 << self.op.qubits.min(TILE_BITS), |tile| {
+        with_zeros::<TILE, _>(1 << self.op.qubits.min(TILE_BITS), |tile| with_simd!(state.cpu.isa, {
             if rounds.start > 0 {
                 // SAFETY: the caller vouches for the tile.
                 unsafe { state.read(first, tile) };
@@ -73,20 +74,19 @@ impl Rounds<'_> {
             }
             // SAFETY: the caller vouches for the tile.
             unsafe { state.write(first, tile) };
-        });
+        }));
     }
 
+    #[inline(always)]
     fn apply_diagonal(&self, round: u32, first: i64, tile: &mut [Complex]) {
-        let len = tile.len().min(BLOCK);
-        let blocks = tile.chunks_mut(BLOCK).zip((first..).step_by(BLOCK));
-        if round == 0 {
-            return blocks.for_each(|(block, start)| self.diagonal.block(start, block));
-        }
-        with_zeros::<BLOCK, _>(len, |factors| {
-            for (block, start) in blocks {
-                self.diagonal.block(start, factors);
-                multiply(block, factors);
+        let mut factors = [Complex::ZERO; BLOCK];
+        for (block, start) in tile.chunks_mut(BLOCK).zip((first..).step_by(BLOCK)) {
+            if round == 0 {
+                self.diagonal.block(start, block);
+            } else {
+                self.diagonal.block(start, &mut factors[..block.len()]);
+                multiply(block, &factors);
             }
-        });
+        }
     }
 }

@@ -1,136 +1,160 @@
-//! A layer, in tiles whose operands have their zero points taken off as they are read.
+//! A layer. A task is some rows against the channels whose weights fit the second-level cache.
+//!
+//! The processor multiplies an unsigned byte by a signed one, so x is shifted by 128 where it has
+//! the weights' signedness. That shift and the zero points come off the sums afterwards.
 
-use std::f64::consts::FRAC_1_SQRT_2;
-use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use super::super::Cpu;
 use super::super::element::Run;
 use super::super::report::Reporter;
-use super::{CHUNK, chunks, entry, quantised, scale_at, zero_at};
+use super::super::scratch::room_for;
+use super::super::simd::{Bytes, Simd, with_byte_simd, with_simd};
+use super::finish::Channels;
+use super::product::{DEPTH, Line, MAX_CHANNELS, MAX_ROWS, Sums, Weights, add_products};
+use super::{Limits, chunks, read_scales, read_vector, read_zeros, sum_bytes};
 use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::choice::{Choice, Kernel};
-use crate::ops::int8::{Activation, Linear, LinearArgs, is_byte, is_divisor};
+use crate::ops::int8::{Linear, LinearArgs};
 use crate::ops::report::Reason;
-use crate::tensor::Tensor;
 
-/// The rows and the channels of a task. Each is converted once for so many products.
-const SIDE: usize = 32;
+/// A multiple of every `Bytes::ROWS`.
+const TASK_ROWS: usize = 96;
+/// The most bytes of weights in a task, unless that leaves fewer than `MIN_CHANNELS`.
+const TASK_WEIGHTS: i64 = 512 << 10;
+const MIN_CHANNELS: i64 = 16;
+const TASKS_PER_THREAD: i64 = 4;
 
-/// The numbers of a row of x that is not bad.
-#[derive(Clone, Copy)]
-struct Row {
-    scale: f32,
-    zero: i16,
-}
-
-/// The numbers of a channel that is not bad.
-#[derive(Clone, Copy)]
-struct Channel {
-    scale: f32,
-    zero: i16,
-    bias: f32,
-    out_scale: f32,
-    out_zero: i16,
+/// The numbers of a task's rows.
+struct Rows {
+    scales: [f32; TASK_ROWS],
+    zeros: [f32; TASK_ROWS],
+    /// NaN where a row is bad already.
+    marks: [f32; TASK_ROWS],
 }
 
 /// A run whose tensors are valid memory. Only `Executor::run` makes one.
 struct Work<'a> {
+    cpu: &'a Cpu,
     op: &'a Linear,
     args: &'a LinearArgs,
 }
 
-fn activate(activation: Activation, y: f64) -> f64 {
-    match activation {
-        Activation::None => y,
-        // Unlike `max`, this keeps a NaN.
-        Activation::Relu => y.clamp(0.0, f64::INFINITY),
-        Activation::Gelu => 0.5 * y * libm::erfc(-y * FRAC_1_SQRT_2),
-        Activation::Silu => y / (1.0 + (-y).exp()),
-    }
-}
-
 impl Work<'_> {
-    fn row(&self, index: i64) -> Option<Row> {
-        let scaling = self.args.layer.x_scaling;
+    fn rows(&self, first: i64, count: usize) -> Rows {
+        let [mut scales, mut zeros, mut marks] = [[0.0; TASK_ROWS]; 3];
+        let scaling = &self.args.layer.x_scaling;
         // SAFETY: each vector was checked to cover the rows.
         unsafe {
-            let zero = zero_at(scaling.zero, index, self.op.x_dtype)?;
-            Some(Row { scale: scale_at(scaling.scale, index), zero })
+            read_scales(&scaling.scale, first, &mut scales[..count]);
+            read_zeros(&scaling.zero, first, &mut zeros[..count]);
+            self.args.spoiled.iter().for_each(|all| read_vector(all, first, &mut marks[..count]));
         }
+        Rows { scales, zeros, marks }
     }
 
-    fn is_spoiled(&self, row: i64) -> bool {
-        // SAFETY: the vector covers the rows.
-        self.args.spoiled.is_some_and(|marks| unsafe { entry(&marks, row) }.is_nan())
-    }
-
-    fn channel(&self, index: i64) -> Option<Channel> {
-        let layer = &self.args.layer;
-        // SAFETY: each vector was checked to cover the channels.
-        let channel = unsafe {
-            Channel {
-                scale: scale_at(layer.w_scaling.scale, index),
-                zero: zero_at(layer.w_scaling.zero, index, self.op.w_dtype)?,
-                bias: layer.bias.map_or(0.0, |bias| entry(&bias, index) as f32),
-                out_scale: scale_at(layer.out_scaling.scale, index),
-                out_zero: zero_at(layer.out_scaling.zero, index, self.op.out_dtype)?,
+    /// Only a tensor can hold a bad number: the others were refused before the run.
+    fn report(&self, reporter: Reporter) {
+        let (op, layer) = (self.op, &self.args.layer);
+        if layer.x_scaling.zero.tensor().is_some() {
+            for (first, count) in chunks(self.args.out.shape()[0], TASK_ROWS) {
+                let zeros = (first..).zip(self.rows(first, count).zeros).take(count);
+                let bad = zeros.filter(|&(_, zero)| !Limits::of(op.x_dtype).hold(zero));
+                bad.for_each(|(row, _)| reporter.bad_row(row, Reason::BadScaling));
             }
-        };
-        is_divisor(channel.out_scale.into()).then_some(channel)
-    }
-
-    /// What the output is to hold for one sum.
-    fn finish(&self, sum: i32, row: Row, channel: Channel) -> f64 {
-        if self.op.out_dtype == DType::I32 {
-            return sum.into();
         }
-        let scaled = f64::from(sum as f32 * row.scale) * f64::from(channel.scale);
-        let y = activate(self.op.activation, scaled + f64::from(channel.bias)) as f32;
-        if is_byte(self.op.out_dtype) {
-            quantised(y, channel.out_scale, channel.out_zero)
-        } else {
-            y.into()
+        if layer.w_scaling.zero.tensor().is_some() || layer.out_scaling.tensors().next().is_some() {
+            for (first, count) in chunks(op.out_features, MAX_CHANNELS) {
+                // SAFETY: each vector was checked to cover the channels.
+                let channels = with_simd!(self.cpu.isa, unsafe { Channels::read(op, layer, first, count) });
+                let bad = (first..).zip(channels.is_good).take(count).filter(|&(_, is_good)| !is_good);
+                bad.for_each(|(channel, _)| reporter.bad_row(channel, Reason::BadChannel));
+            }
         }
     }
 
     /// Works out and writes a tile that no other thread has.
-    fn tile(&self, rows: Range<i64>, columns: Range<i64>) {
-        let (mut of_rows, mut channels) = ([None; SIDE], [None; SIDE]);
-        for (index, row) in rows.clone().zip(&mut of_rows) {
-            *row = self.row(index).filter(|_| !self.is_spoiled(index));
+    fn tile(&self, [top, left]: [i64; 2], [rows, channels]: [usize; 2]) -> Result<()> {
+        let (w, depth) = (&self.args.layer.w, self.op.in_features as usize);
+        let (first, is_signed) = (Run::at(w, [left, 0]), self.op.w_dtype == DType::I8);
+        let pitch = w.strides()[0] as isize;
+        let mut weights = Weights { address: first.address(), pitch, channels, depth, is_signed };
+        let mut lease;
+        if first.dense_dtype().is_none() {
+            lease = self.cpu.scratch.lease(room_for::<u8>(channels * depth))?;
+            let copy = lease.room().take::<u8>(channels * depth);
+            for (channel, row) in (left..).zip(copy.chunks_exact_mut(depth)) {
+                // SAFETY: the row is one of the weights'.
+                unsafe { Run::at(w, [channel, 0]).read_bytes(0, row) };
+            }
+            weights = Weights { address: copy.as_ptr().expose_provenance(), pitch: depth as isize, ..weights };
         }
-        for (index, channel) in columns.clone().zip(&mut channels) {
-            *channel = self.channel(index);
-        }
-        let read = |matrix: &Tensor, at: [i64; 2], zero: i16, values: &mut [i16]| {
-            // SAFETY: the chunk lies within its row.
-            unsafe { Run::at(matrix, at).read_bytes(zero, values) }
+        with_byte_simd!(self.cpu.isa, S => self.multiply::<S>([top, left], rows, weights));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn multiply<S: Simd>(&self, [top, left]: [i64; 2], rows: usize, w: Weights) {
+        let (op, numbers) = (self.op, self.rows(top, rows));
+        // SAFETY: each vector was checked to cover the channels.
+        let channels = unsafe { Channels::read(op, &self.args.layer, left, w.channels) };
+        let shift = match (op.x_dtype, op.w_dtype) {
+            (DType::I8, DType::I8) => 128,
+            (DType::U8, DType::U8) => -128,
+            _ => 0,
         };
-        let (mut sums, mut x, mut w) = ([[0; SIDE]; SIDE], [[0; CHUNK]; SIDE], [0; CHUNK]);
-        for (first, length) in chunks(self.op.in_features) {
-            for ((index, row), x) in rows.clone().zip(&of_rows).zip(&mut x) {
-                read(&self.args.x, [index, first], row.map_or(0, |row| row.zero), &mut x[..length]);
-            }
-            for (j, index) in columns.clone().enumerate() {
-                let zero = channels[j].map_or(0, |channel| channel.zero);
-                read(&self.args.layer.w, [index, first], zero, &mut w[..length]);
-                for (sums, x) in sums.iter_mut().zip(&x).take(rows.clone().count()) {
-                    let terms =
-                        x.iter().zip(&w[..length]).map(|(&x, &w)| i32::from(x) * i32::from(w));
-                    sums[j] += terms.sum::<i32>();
+        let mut lines = [Line([0; _]); MAX_ROWS];
+        let mut w_sums = [0; MAX_CHANNELS];
+        if numbers.zeros[..rows].iter().any(|&zero| zero != -shift as f32) {
+            self.sum_weights::<S::Bytes>(left, w, &mut lines[0], &mut w_sums);
+        }
+        let w_zeros = if op.w_zero { channels.zeros.map(|zero| zero as i32) } else { [0; _] };
+        for first in (0..rows).step_by(S::Bytes::ROWS) {
+            let lines = &mut lines[..S::Bytes::ROWS.min(rows - first)];
+            let (mut sums, mut x_sums) = ([[0; MAX_CHANNELS]; MAX_ROWS], [0i32; MAX_ROWS]);
+            for (column, depth) in chunks(op.in_features, DEPTH) {
+                for ((row, line), x_sum) in (top + first as i64..).zip(&mut *lines).zip(&mut x_sums) {
+                    let bytes = &mut line.0[..depth];
+                    // SAFETY: the chunk lies within its row.
+                    unsafe { Run::at(&self.args.x, [row, column]).read_bytes(shift as u8, bytes) };
+                    if op.w_zero {
+                        *x_sum = x_sum.wrapping_add(sum_bytes(bytes, !w.is_signed));
+                    }
                 }
+                let part = Weights { address: w.address + column as usize, depth, ..w };
+                // SAFETY: the chunk lies within each row of the weights.
+                unsafe { add_products::<S::Bytes>(lines, part, &mut sums) };
+            }
+            for (index, (sums, x_sum)) in (first..).zip(sums.iter_mut().zip(x_sums)).take(lines.len()) {
+                let x_zero = (numbers.zeros[index] as i32).wrapping_add(shift);
+                let x_sum = x_sum.wrapping_sub(x_zero.wrapping_mul(op.in_features as i32));
+                for ((sum, w_sum), w_zero) in sums[..w.channels].iter_mut().zip(&w_sums).zip(&w_zeros) {
+                    let surplus = x_zero.wrapping_mul(*w_sum).wrapping_add(w_zero.wrapping_mul(x_sum));
+                    *sum = sum.wrapping_sub(surplus);
+                }
+                let is_good = Limits::of(op.x_dtype).hold(numbers.zeros[index]) && !numbers.marks[index].is_nan();
+                let out = Run::at(&self.args.out, [top + index as i64, left]);
+                // SAFETY: the values lie within the tile.
+                unsafe { channels.finish::<S>(op, sums, is_good.then_some(numbers.scales[index]), out) };
             }
         }
-        for ((index, row), sums) in rows.zip(of_rows).zip(sums) {
-            let values = sums.into_iter().zip(channels).take(columns.clone().count());
-            let values = values.map(|(sum, channel)| {
-                row.zip(channel).map_or(f64::NAN, |(row, channel)| self.finish(sum, row, channel))
-            });
-            // SAFETY: the values lie within the tile.
-            unsafe { Run::at(&self.args.out, [index, columns.start]).write(values) };
+    }
+
+    /// Packed weights bring their sums. Others are multiplied by a `line` of ones.
+    #[inline(always)]
+    fn sum_weights<B: Bytes>(&self, left: i64, w: Weights, line: &mut Line, sums: &mut Sums) {
+        if let Some(all) = &self.args.layer.w_sums {
+            // SAFETY: the sums are dense, and cover the channels.
+            return sums[..w.channels].copy_from_slice(unsafe { Run::at(all, [left]).as_slice(w.channels) });
+        }
+        line.0[..w.depth.min(DEPTH)].fill(1);
+        for (column, depth) in chunks(w.depth as i64, DEPTH) {
+            let part = Weights { address: w.address + column as usize, depth, ..w };
+            // SAFETY: the chunk lies within each row of the weights.
+            unsafe { add_products::<B>(slice::from_ref(line), part, slice::from_mut(sums)) };
         }
     }
 }
@@ -141,22 +165,22 @@ impl Executor<Linear> for Arc<Cpu> {
     }
 
     unsafe fn run(&self, op: &Linear, args: &LinearArgs, _: Choice, loan: Loan) -> Result<()> {
-        let (work, side) = (Work { op, args }, SIDE as i64);
-        let (rows, columns) = (args.out.shape()[0], op.out_features);
+        let work = Work { cpu: self, op, args };
         // SAFETY: the caller vouches for the report.
-        let reporter = unsafe { Reporter::new(loan) };
-        for row in (0..rows).filter(|&row| work.row(row).is_none()) {
-            reporter.bad_row(row, Reason::BadScaling);
-        }
-        for column in (0..columns).filter(|&column| work.channel(column).is_none()) {
-            reporter.bad_row(column, Reason::BadChannel);
-        }
-        let [row_tiles, column_tiles] = [rows, columns].map(|length| (length + side - 1) / side);
-        let span = |tile: i64, length: i64| tile * side..length.min((tile + 1) * side);
-        let cost = side * side.min(rows) * (op.in_features + 1);
-        self.threads.for_each(row_tiles * column_tiles, cost, |tile| {
-            work.tile(span(tile / column_tiles, rows), span(tile % column_tiles, columns));
-        });
-        Ok(())
+        work.report(unsafe { Reporter::new(loan) });
+        let (rows, columns, depth) = (args.out.shape()[0], op.out_features, op.in_features);
+        let tiles = |length: i64, edge: i64| (length + edge - 1) / edge;
+        let down = tiles(rows, TASK_ROWS as i64);
+        // The sums are exact, so the tiles may depend on the number of threads.
+        let across = tiles(TASKS_PER_THREAD * (self.threads.count() as i64 - 1) + 1, down.max(1));
+        let width = (TASK_WEIGHTS / depth.max(1)).min(tiles(columns, across));
+        let width = (width / MIN_CHANNELS * MIN_CHANNELS).clamp(MIN_CHANNELS, MAX_CHANNELS as i64);
+        let cost = width * (rows.min(TASK_ROWS as i64) + 4) * (depth + 256) / 100;
+        // Neighbouring tasks share their weights.
+        self.threads.try_each(down * tiles(columns, width), cost, |task| {
+            let [top, left] = [task % down * TASK_ROWS as i64, task / down * width];
+            let sizes = [TASK_ROWS.min((rows - top) as usize), width.min(columns - left) as usize];
+            work.tile([top, left], sizes)
+        })
     }
 }

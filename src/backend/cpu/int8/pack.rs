@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::super::Cpu;
 use super::super::element::Run;
-use super::{CHUNK, chunks};
+use super::super::simd::with_simd;
+use super::{CHUNK, chunks, sum_bytes};
 use crate::backend::device::{Executor, Loan};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::choice::{Choice, Kernel};
 use crate::ops::int8::{Pack, PackArgs};
@@ -17,20 +19,23 @@ impl Executor<Pack> for Arc<Cpu> {
 
     unsafe fn run(&self, _: &Pack, args: &PackArgs, _: Choice, _: Loan) -> Result<()> {
         let (rows, width) = (args.from.shape()[0], args.from.shape()[1]);
-        // SAFETY: the caller vouches for the tensors, and only one task writes each row.
-        self.threads.for_each(rows, width, |row| unsafe {
-            let (mut values, mut sum) = ([0; CHUNK], 0i32);
-            for (first, length) in chunks(width) {
-                let values = &mut values[..length];
-                Run::at(&args.from, [row, first]).read_bytes(0, values);
-                sum = sum.wrapping_add(values.iter().map(|&value| i32::from(value)).sum());
-                if let Some(copy) = &args.copy {
-                    Run::at(copy, [row, first]).write(values.iter().map(|&value| value.into()));
+        let is_signed = args.from.dtype == DType::I8;
+        self.threads.for_each(rows, width / 4 + 64, |row| {
+            // SAFETY: the caller vouches for the tensors, and only one task writes each row.
+            with_simd!(self.isa, unsafe {
+                let (mut bytes, mut sum) = ([0; CHUNK], 0i32);
+                for (first, length) in chunks(width, CHUNK) {
+                    let bytes = &mut bytes[..length];
+                    Run::at(&args.from, [row, first]).read_bytes(0, bytes);
+                    sum = sum.wrapping_add(sum_bytes(bytes, is_signed));
+                    if let Some(copy) = &args.copy {
+                        Run::at(copy, [row, first]).scatter_from(bytes, |byte: u8| byte);
+                    }
                 }
-            }
-            if let Some(sums) = &args.sums {
-                Run::at(sums, [row]).write([sum.into()]);
-            }
+                if let Some(sums) = &args.sums {
+                    Run::at(sums, [row]).write([sum.into()]);
+                }
+            })
         });
         Ok(())
     }

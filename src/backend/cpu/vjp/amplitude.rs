@@ -16,7 +16,7 @@ pub fn differentiate(
     g: InputRow,
     grad: &mut OutputRow,
 ) -> Result<(), Reason> {
-    let Overlap { a: x_squares, b: g_squares, inner } = Overlap::of(grad.threads, x, g);
+    let Overlap { a: x_squares, b: g_squares, inner } = Overlap::of(grad.cpu, x, g);
     x_squares.check()?;
     let (x_shrink, g_shrink) = (x_squares.shrink(), g_squares.shrink());
     let along = inner.re / x_squares.sum;

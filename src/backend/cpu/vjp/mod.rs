@@ -33,7 +33,7 @@ impl Executor<Vjp> for Arc<Cpu> {
             // SAFETY: the caller vouches for `grad_input`, which has the input's shape, and only
             // this task has `row`.
             let grad =
-                &mut unsafe { OutputRow::new(threads, &args.grad_input, row, span, span.count) };
+                &mut unsafe { OutputRow::new(self, &args.grad_input, row, span, span.count) };
             let outcome = match op.method {
                 Method::Amplitude => amplitude::differentiate(scalars, x, g, grad),
                 _ => product::differentiate(op, scalars, x, g, grad),

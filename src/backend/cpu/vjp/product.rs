@@ -23,7 +23,7 @@ pub fn differentiate(
             Sums::of_block(register, block)
         };
         let merge = |zeros: Sums, ones: Sums| zeros.merged(&ones, register);
-        let Sums { values, .. } = reduce_blocks(grad.threads, g.width(), of_block, merge);
+        let Sums { values, .. } = reduce_blocks(&grad.cpu.threads, g.width(), of_block, merge);
         grad.fill(|_, block| {
             for (value, qubit) in block.iter_mut().zip(0..) {
                 *value = Complex::real(values[1 + op.bit_of(qubit) as usize].re * map.rate * scale);

@@ -1,0 +1,156 @@
+//! A tile of query rows, and how either kernel takes it through its keys.
+
+use std::array;
+use std::ops::Range;
+
+use super::super::element::Run;
+use super::super::partial::{Partial, Row};
+use super::super::scratch::{Room, Scratch, room_for};
+use super::super::simd::{Floats, Simd, Vector, scalars_mut};
+use super::narrow::Narrow;
+use super::wide::Wide;
+use crate::error::Result;
+use crate::ops::attention::{Attention, AttentionArgs};
+use crate::tensor::Tensor;
+
+/// Rows that share each read of a key. More would push their sums out of the second-level cache.
+pub const TILE_ROWS: usize = 128;
+/// The keys that are summed in f32, before their sums join those in f64.
+const STRETCH: i64 = 48 * 96;
+
+/// Neighbouring rows of one KV head, counted with the query heads fastest.
+pub struct Tile<'a> {
+    pub op: &'a Attention,
+    pub args: &'a AttentionArgs,
+    pub batch: i64,
+    pub kv_head: i64,
+    pub first: i64,
+    pub rows: usize,
+    pub kv_len: i64,
+    pub q_offset: i64,
+}
+
+/// The rows of K or of V, from some key on.
+#[derive(Clone, Copy)]
+pub struct Keyed {
+    pub first: Run,
+    /// In bytes.
+    pub pitch: isize,
+}
+
+pub trait Kernel<'a> {
+    /// The room that `new` takes.
+    fn room(tile: &Tile) -> usize;
+
+    /// # Safety
+    /// As for `Tile::attend`, for as long as the result lives.
+    unsafe fn new(tile: &'a Tile, room: &mut Room<'a>) -> Self;
+
+    /// Adds `keys`, which lie below the length, to the totals of the rows that see them.
+    fn add(&mut self, keys: Range<i64>, totals: &mut [Partial]);
+}
+
+impl Tile<'_> {
+    pub fn row(&self, index: usize) -> Row {
+        let (packed, group) = (self.first + index as i64, self.op.group());
+        Row { batch: self.batch, query: packed / group, head: self.kv_head * group + packed % group }
+    }
+
+    /// From the first key that any of `rows` sees to the last.
+    pub fn keys(&self, rows: Range<usize>) -> Range<i64> {
+        let mask = self.op.mask(self.args);
+        let of = |index| mask.keys(self.row(index).query + self.q_offset, self.kv_len);
+        of(rows.start).start..of(rows.end - 1).end
+    }
+
+    pub fn dims(&self) -> [usize; 2] {
+        [self.op.head_dim as usize, self.op.value_dim as usize]
+    }
+
+    /// K and V.
+    pub fn cache(&self, key: i64) -> [Keyed; 2] {
+        let keyed = |tensor: &Tensor| Keyed {
+            first: Run::at(tensor, [self.batch, key, self.kv_head, 0]),
+            pitch: (tensor.strides()[1] * tensor.dtype.size() as i64) as isize,
+        };
+        [keyed(&self.args.k), keyed(&self.args.v)]
+    }
+
+    /// Gives `deliver` each row's total over `keys`, which lie within `self.keys`.
+    ///
+    /// # Safety
+    /// The tensors are valid, and hold the tile's rows and `kv_len` keys.
+    #[inline(always)]
+    pub unsafe fn attend<S: Simd>(
+        &self,
+        scratch: &Scratch,
+        keys: Range<i64>,
+        mut deliver: impl FnMut(Row, &mut Partial),
+    ) -> Result<()> {
+        // A wide kernel's lanes are rows, so it needs enough of them.
+        let is_wide = 2 * self.rows > 3 * S::Singles::LANES;
+        let own = if is_wide { Wide::<S>::room(self) } else { Narrow::<S>::room(self) };
+        let dim = self.op.value_dim as usize;
+        let mut lease = scratch.lease(own + room_for::<f64>(self.rows * dim))?;
+        let room = &mut lease.room();
+        let mut values = room.take(self.rows * dim).chunks_exact_mut(dim);
+        let mut totals: [_; TILE_ROWS] =
+            array::from_fn(|_| Partial::empty(values.next().unwrap_or_default()));
+        let totals = &mut totals[..self.rows];
+        // SAFETY: the caller vouches for the tensors.
+        unsafe {
+            if is_wide {
+                sweep(Wide::<S>::new(self, room), keys, totals);
+            } else {
+                sweep(Narrow::<S>::new(self, room), keys, totals);
+            }
+        }
+        for (index, total) in totals.iter_mut().enumerate() {
+            deliver(self.row(index), total);
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn sweep<'a>(mut kernel: impl Kernel<'a>, keys: Range<i64>, totals: &mut [Partial]) {
+    for first in keys.clone().step_by(STRETCH as usize) {
+        kernel.add(first..keys.end.min(first + STRETCH), totals);
+    }
+}
+
+impl Keyed {
+    #[inline(always)]
+    pub fn row(self, index: usize) -> Run {
+        self.first.moved((index as isize).wrapping_mul(self.pitch))
+    }
+
+    /// Fills each row of `block`, which are `pitch` vectors apart, with `dim` values and then zeros.
+    ///
+    /// # Safety
+    /// So many keys lie below the length.
+    #[inline(always)]
+    pub unsafe fn read<S: Simd>(self, dim: usize, block: &mut [S::Singles], pitch: usize) {
+        for (index, row) in block.chunks_exact_mut(pitch).enumerate() {
+            // SAFETY: the caller vouches for the key.
+            unsafe { read_padded::<S>(self.row(index), dim, row) };
+        }
+    }
+}
+
+/// Reads `dim` values, and fills the last of their vectors up with zeros.
+///
+/// # Safety
+/// The run holds so many.
+#[inline(always)]
+pub unsafe fn read_padded<S: Simd>(run: Run, dim: usize, vectors: &mut [S::Singles]) {
+    vectors[(dim - 1) / S::Singles::LANES] = Vector::zero();
+    // SAFETY: the caller vouches for the values.
+    unsafe { run.read_singles::<S>(&mut scalars_mut(vectors)[..dim]) };
+}
+
+/// What scores are counted from: their maximum, unless there is no key.
+#[inline(always)]
+pub fn origin<V: Floats>(max: V) -> V {
+    max.if_below(V::splat(f32::MIN), V::zero(), max)
+}
