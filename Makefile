@@ -7,6 +7,7 @@ RELEASE := $(CARGO_TARGET_DIR)/release
 VENV := .tools/venv
 FRAMEWORKS := .tools/all
 BUNDLE := build/gpu-bundle
+BACKENDS ?= cuda
 FETCHED_CUTLASS := .tools/flashinfer/flashinfer/data/cutlass/include
 CUTLASS ?= $(FETCHED_CUTLASS)
 
@@ -29,9 +30,9 @@ export RADDLE_LIBRARY := $(abspath build/lib/libraddle.so.1)
 .PHONY: library library-cpu demo examples test other-cards test-all lint format header bench \
 	bench-cpu bench-peers gpu-bundle clean
 
-## build/lib/libraddle.so, with the CUDA kernels.
-library: $(TOOLKIT)
-	cargo build --release --locked --features cuda
+## build/lib/libraddle.so, with the CUDA kernels. BACKENDS=cuda,hip adds the HIP ones.
+library: $(TOOLKIT) $(if $(findstring hip,$(BACKENDS)),hip-tools)
+	cargo build --release --locked --features $(BACKENDS)
 	$(publish)
 
 ## The same for the CPU alone, which needs no CUDA compiler.
@@ -74,8 +75,9 @@ build/bin/vocabulary: tests/gpu/vocabulary.cu $(wildcard kernels/common/*.cuh) $
 		-Ikernels -L$(FETCHED_CUDA)/lib $< -o $@
 
 ## Lints, then tests. Conformance runs on every back end that is present.
-test: lint library other-cards build/bin/vocabulary
-	cargo test --release --locked --features cuda
+test: export BACKENDS = cuda,hip
+test: lint hip-tools library other-cards build/bin/vocabulary
+	cargo test --release --locked --features $(BACKENDS)
 	$(VENV)/bin/python -m pytest bindings/python -m "not frameworks and not gpu"
 
 ## Shows that the kernels compile for cards beyond the default ones.

@@ -1,17 +1,28 @@
 //! Names the shared library and embeds the GPU kernels. It never downloads anything.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-#[cfg(feature = "detect-cuda")]
-#[path = "kernels/build.rs"]
+#[cfg(any(feature = "detect-cuda", feature = "hip"))]
+#[path = "kernels/build/mod.rs"]
 mod kernels;
+
+/// A kernel file, compiled.
+struct Image {
+    stem: String,
+    path: PathBuf,
+}
+
+/// The general kernels for one kind of AMD card.
+struct HipTarget {
+    name: String,
+    images: Vec<Image>,
+}
 
 /// What the library is told about its CUDA kernels. The default is that there are none.
 #[derive(Default)]
 struct CudaBuild {
-    /// Each kernel file's stem, and its fatbin.
-    images: Vec<(String, PathBuf)>,
+    images: Vec<Image>,
     /// Compute capabilities with machine code, as 10 * major + minor.
     machine_code: Vec<u32>,
     /// The compute capability of the PTX.
@@ -34,18 +45,38 @@ fn main() {
 
 fn build() -> Result<(), String> {
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    if setting("RADDLE_HIP_ARCHS").is_some() {
-        return Err("RADDLE_HIP_ARCHS names targets, but there is no HIP back end to build".into());
+    let cuda_archs = targets("RADDLE_CUDA_ARCHS", "cuda", cfg!(feature = "detect-cuda"))?;
+    let hip_archs = targets("RADDLE_HIP_ARCHS", "hip", cfg!(feature = "hip"))?;
+    let (cuda, hip) = compile(cuda_archs.as_deref(), hip_archs.as_deref(), &out_dir)?;
+    let hip: String = hip.iter().map(HipTarget::source).collect();
+    (fs::write(out_dir.join("cuda_build.rs"), cuda.source()))
+        .and_then(|()| fs::write(out_dir.join("hip_build.rs"), format!("&[{hip}]")))
+        .map_err(|error| error.to_string())
+}
+
+/// The setting that lists a back end's targets, which it may only do if that is on.
+fn targets(name: &str, feature: &str, is_on: bool) -> Result<Option<String>, String> {
+    match setting(name) {
+        Some(_) if !is_on => {
+            Err(format!("{name} names targets, but the feature `{feature}` is off"))
+        }
+        archs => Ok(archs),
     }
-    let archs = setting("RADDLE_CUDA_ARCHS");
-    #[cfg(feature = "detect-cuda")]
-    let cuda = kernels::build(archs.as_deref(), &out_dir)?;
-    #[cfg(not(feature = "detect-cuda"))]
-    let cuda = match archs {
-        Some(_) => Err("RADDLE_CUDA_ARCHS names targets, but the feature `cuda` is off")?,
-        None => CudaBuild::default(),
-    };
-    fs::write(out_dir.join("cuda_build.rs"), cuda.source()).map_err(|error| error.to_string())
+}
+
+type Kernels = Result<(CudaBuild, Vec<HipTarget>), String>;
+
+#[cfg(any(feature = "detect-cuda", feature = "hip"))]
+fn compile(cuda_archs: Option<&str>, hip_archs: Option<&str>, out_dir: &Path) -> Kernels {
+    // HIP's are the quicker, so a missing compiler of either is soon known.
+    let hip = cfg!(feature = "hip").then(|| kernels::hip::build(hip_archs, out_dir)).transpose()?;
+    let cuda = cfg!(feature = "detect-cuda").then(|| kernels::cuda::build(cuda_archs, out_dir));
+    Ok((cuda.transpose()?.unwrap_or_default(), hip.unwrap_or_default()))
+}
+
+#[cfg(not(any(feature = "detect-cuda", feature = "hip")))]
+fn compile(_: Option<&str>, _: Option<&str>, _: &Path) -> Kernels {
+    Ok(Default::default())
 }
 
 /// An environment variable that steers the build, unless it is empty.
@@ -54,17 +85,29 @@ fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+// Each `source` is an expression of the library's type of the same name.
+
+impl Image {
+    fn source(&self) -> String {
+        let Self { stem, path } = self;
+        format!("Image {{ stem: {stem:?}, code: &Aligned(*include_bytes!({path:?})) }},")
+    }
+}
+
 impl CudaBuild {
-    /// An expression of the library's type `Build`.
     fn source(&self) -> String {
         let Self { images, machine_code, ptx, toolkit_major } = self;
-        let image = |(stem, path): &(String, PathBuf)| {
-            format!("Image {{ stem: {stem:?}, fatbin: &Aligned(*include_bytes!({path:?})) }},")
-        };
-        let images: String = images.iter().map(image).collect();
+        let images: String = images.iter().map(Image::source).collect();
         format!(
-            "Build {{ images: &[{images}], machine_code: &{machine_code:?}, ptx: {ptx}, \
+            "CudaBuild {{ images: &[{images}], machine_code: &{machine_code:?}, ptx: {ptx}, \
              toolkit_major: {toolkit_major} }}"
         )
+    }
+}
+
+impl HipTarget {
+    fn source(&self) -> String {
+        let images: String = self.images.iter().map(Image::source).collect();
+        format!("HipTarget {{ name: {:?}, images: &[{images}] }},", self.name)
     }
 }

@@ -21,7 +21,7 @@ pub enum Vendor {
 pub enum Place {
     Host,
     Pinned(Vendor),
-    Managed,
+    Managed(Vendor),
     Device(Vendor, i32),
 }
 
@@ -39,7 +39,7 @@ impl fmt::Display for Place {
         match self {
             Self::Host => write!(f, "in host memory"),
             Self::Pinned(vendor) => write!(f, "in {vendor} pinned memory"),
-            Self::Managed => write!(f, "in CUDA managed memory"),
+            Self::Managed(vendor) => write!(f, "in {vendor} managed memory"),
             Self::Device(vendor, ordinal) => write!(f, "on {vendor} device {ordinal}"),
         }
     }

@@ -1,129 +1,74 @@
 // All that a general kernel may know of the vendor: wave width, shuffles, 16- and 8-bit types,
 // cache hints, and the Hopper features that elsewhere do nothing.
+//
+// A new primitive is declared here, and defined in `vendor/cuda.cuh` and `vendor/amd.cuh`. Each of
+// those also gives:
+//
+//   RADDLE_DEVICE                      a function for kernels, which is always inlined
+//   RADDLE_KERNEL(threads[, blocks])   a kernel with its largest block, and how many of those
+//                                      should share a multiprocessor
+//   RADDLE_PARAMS(Type)                its argument, to index and refer to without a copy
+//   RADDLE_DYNAMIC_SHARED(Type, name)  the launch's shared memory, as an array aligned to 16 bytes
+//   Half, BFloat16                     made from a float or a double, and read as a float
+//   kWave                              threads that run in step: 32 or 64
+//   kProcessorThreads                  threads that a launch bound may ask of a multiprocessor
+//
+// Of CUDA's own vocabulary, a general kernel may use what `vendor/amd_vocabulary.cuh` has.
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
 #include <stdint.h>
 
 #include <type_traits>
 
-#define RADDLE_DEVICE __device__ __forceinline__
-#define RADDLE_KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__) void
-// A kernel's argument, which may be indexed and referred to without a copy.
-#define RADDLE_PARAMS(Type) const __grid_constant__ Type
+#ifdef __NVCC__
+#include "common/vendor/cuda.cuh"
+#else
+#include "common/vendor/amd.cuh"
+#endif
 
 namespace raddle {
 
-using Half = __half;
-using BFloat16 = __nv_bfloat16;
-
-// Threads that run in step. General kernels hold for 32 and for 64.
-constexpr int kWave = 32;
-
-// Threads that one multiprocessor holds. A launch bound that asks for more does not compile.
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-constexpr int kProcessorThreads = 2048;
-#else
-constexpr int kProcessorThreads = 1024;
-#endif
-
 // The value of the lane whose number differs by the bits of `mask`. The whole wave calls it.
 template <typename T>
-RADDLE_DEVICE T shuffle_xor(T value, int mask) {
-  return __shfl_xor_sync(0xffffffffu, value, mask);
-}
+RADDLE_DEVICE T shuffle_xor(T value, int mask);
 
 // The value of lane `lane` in the caller's aligned run of `kLanes`. The whole wave calls it.
 template <int kLanes, typename T>
-RADDLE_DEVICE T shuffle(T value, int lane) {
-  return __shfl_sync(0xffffffffu, value, lane, kLanes);
-}
+RADDLE_DEVICE T shuffle(T value, int lane);
 
 // Waits for the wave's lanes, and makes their shared memory writes visible to one another.
-RADDLE_DEVICE void wave_sync() { __syncwarp(); }
+RADDLE_DEVICE void wave_sync();
 
 // 2^x to about 2 units in the last place, and 0 below the normal range.
-RADDLE_DEVICE float fast_exp2(float x) {
-  float result;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-  return result;
-}
+RADDLE_DEVICE float fast_exp2(float x);
 
 // For an angle within half a turn of 0, each to about 2^-21.
-RADDLE_DEVICE void fast_sincos(float angle, float &sine, float &cosine) {
-  __sincosf(angle, &sine, &cosine);
-}
+RADDLE_DEVICE void fast_sincos(float angle, float &sine, float &cosine);
 
 // The greater of `value` and 0. A NaN stays.
-RADDLE_DEVICE float positive_part(float value) {
-#if __CUDA_ARCH__ >= 800
-  asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(value));
-  return value;
-#else
-  return value < 0 ? 0 : value;
-#endif
-}
+RADDLE_DEVICE float positive_part(float value);
 
 // Two values rounded to the 16-bit T, the first in the low half.
 template <typename T>
-RADDLE_DEVICE uint32_t pack_halves(float low, float high) {
-  if constexpr (std::is_same_v<T, Half>) {
-    const __half2_raw pair = __floats2half2_rn(low, high);
-    return reinterpret_cast<const uint32_t &>(pair);
-  } else {
-    const __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
-    return reinterpret_cast<const uint32_t &>(pair);
-  }
-}
+RADDLE_DEVICE uint32_t pack_halves(float low, float high);
 
 // Four values rounded to the 8-bit T, the first in the low byte. Ties go to even, what is out of
 // range saturates, and a NaN becomes 0.
 template <typename T>
 RADDLE_DEVICE uint32_t pack_bytes(float a, float b, float c, float d);
 
-#define RADDLE_PACK_BYTES(T, name)                                                \
-  template <>                                                                     \
-  RADDLE_DEVICE uint32_t pack_bytes<T>(float a, float b, float c, float d) {      \
-    uint32_t bytes;                                                               \
-    asm("cvt.pack.sat." name ".s32.b32 %0, %4, %3, 0; cvt.pack.sat." name         \
-        ".s32.b32 %0, %2, %1, %0;"                                                \
-        : "=&r"(bytes)                                                            \
-        : "r"(__float2int_rn(a)), "r"(__float2int_rn(b)), "r"(__float2int_rn(c)), \
-          "r"(__float2int_rn(d)));                                                \
-    return bytes;                                                                 \
-  }
-
-RADDLE_PACK_BYTES(int8_t, "s8")
-RADDLE_PACK_BYTES(uint8_t, "u8")
-#undef RADDLE_PACK_BYTES
-
-// Gives `Define` each pair of 8-bit types, with the letter that PTX has for each.
-#define RADDLE_BYTE_PAIRS(Define, ...)                                                         \
-  Define(int8_t, "s", int8_t, "s", __VA_ARGS__) Define(int8_t, "s", uint8_t, "u", __VA_ARGS__) \
-      Define(uint8_t, "u", int8_t, "s", __VA_ARGS__)                                           \
-          Define(uint8_t, "u", uint8_t, "u", __VA_ARGS__)
-
 // sum + the four products of the bytes of `a` and `b`, each of the type before it. It may wrap.
-#define RADDLE_ADD_PRODUCTS(A, a_name, B, b_name, ...)                                  \
-  RADDLE_DEVICE int add_products(int sum, A, uint32_t a, B, uint32_t b) {               \
-    asm("dp4a." a_name "32." b_name "32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); \
-    return sum;                                                                         \
-  }
-
-RADDLE_BYTE_PAIRS(RADDLE_ADD_PRODUCTS, )
-#undef RADDLE_ADD_PRODUCTS
+RADDLE_DEVICE int add_products(int sum, int8_t, uint32_t a, int8_t, uint32_t b);
+RADDLE_DEVICE int add_products(int sum, int8_t, uint32_t a, uint8_t, uint32_t b);
+RADDLE_DEVICE int add_products(int sum, uint8_t, uint32_t a, int8_t, uint32_t b);
+RADDLE_DEVICE int add_products(int sum, uint8_t, uint32_t a, uint8_t, uint32_t b);
 
 // Data that this launch will not touch again, and that the cache should drop first.
 template <typename T>
-RADDLE_DEVICE T load_last_use(const T *address) {
-  return __ldcs(address);
-}
+RADDLE_DEVICE T load_last_use(const T *address);
 
 template <typename T>
-RADDLE_DEVICE void store_streaming(T *address, T value) {
-  __stcs(address, value);
-}
+RADDLE_DEVICE void store_streaming(T *address, T value);
 
 // A read that sees what other blocks of this launch have written.
 template <typename T>
@@ -132,11 +77,7 @@ RADDLE_DEVICE T load_fresh(const T *address) {
 }
 
 // The same, and later reads see all that its writer had fenced.
-RADDLE_DEVICE uint32_t load_acquire(const uint32_t *address) {
-  uint32_t value;
-  asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
-  return value;
-}
+RADDLE_DEVICE uint32_t load_acquire(const uint32_t *address);
 
 #if __CUDA_ARCH__ >= 900
 

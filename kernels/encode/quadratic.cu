@@ -70,7 +70,7 @@ RADDLE_DEVICE void transform(HeldTile<Real> &own) {
 template <typename Real, unsigned kHome>
 RADDLE_DEVICE void encode_quadratic(const QuadraticParams &p) {
   // The exchange, and then the table of phases.
-  extern __shared__ __align__(16) uint64_t shared[];
+  RADDLE_DYNAMIC_SHARED(uint64_t, shared);
   __shared__ unsigned bad[ENCODE_THREADS / 32];
   const StateTile tile(p.encode.tiling);
   const TileBits bits(p, tile.number);

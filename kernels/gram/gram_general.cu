@@ -61,7 +61,8 @@ RADDLE_DEVICE void gram_of_states(const GramParams &p) {
     __syncthreads();
     // A wave whose rows the matrix lacks has nothing to add.
     for (int part = 0; part < kChunk && threadIdx.x / kApart < unit.rows(); part += GRAM_CHUNK) {
-#pragma unroll(kSide < GRAM_GENERAL_SIDE ? GRAM_CHUNK : 4)
+      constexpr int kUnrolled = kSide < GRAM_GENERAL_SIDE ? GRAM_CHUNK : 4;
+#pragma unroll kUnrolled
       for (int k = part; k < part + GRAM_CHUNK; ++k) {
         for_entries<kSide>([&](int i, int row, int column) {
           sums[i].add_inner(left[k][row], across[k][column]);

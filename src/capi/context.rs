@@ -24,7 +24,7 @@ pub const RADDLE_BACKEND_HIP: raddle_backend = 2;
 pub type raddle_tier = u32;
 /// The best that the device and the build allow.
 pub const RADDLE_TIER_AUTO: raddle_tier = 0;
-/// Plain threads, which run on any card.
+/// Plain threads, which run on any card. HIP has no other tier.
 pub const RADDLE_TIER_GENERAL: raddle_tier = 1;
 /// Also `mma.sync` and `cp.async`.
 pub const RADDLE_TIER_SM80: raddle_tier = 2;
@@ -56,7 +56,7 @@ pub struct raddle_context_desc {
     /// A tier that the device or the build lacks is refused.
     pub tier: raddle_tier,
     pub reserved: u32,
-    /// GPU only. A `CUcontext` on `device` to borrow, which must outlive the context and its plans.
+    /// CUDA only. A `CUcontext` on `device` to borrow, which must outlive the context and its plans.
     /// NULL is the device's primary context, which the CUDA runtime and PyTorch use too.
     pub native_context: *mut c_void,
 }
@@ -69,7 +69,7 @@ pub struct raddle_backend_info {
     pub built_in: u32,
     /// Devices present. `raddle_device_get_info` says whether each is usable.
     pub device_count: u32,
-    /// For CUDA, 1000 * major + 10 * minor. 0 if there is no driver.
+    /// 1000 * major + 10 * minor, of CUDA or of ROCm. 0 if there is no driver.
     pub driver_version: u32,
     /// Why `device_count` is 0, or the empty string.
     pub reason: [c_char; 256],
@@ -85,7 +85,7 @@ pub struct raddle_device_info {
     pub device_id: i32,
     /// 1 if a context can be made on it, else 0.
     pub usable: u32,
-    /// The compute capability. 0.0 on the CPU.
+    /// The compute capability: 9.4 for gfx942, and 0.0 on the CPU.
     pub compute_major: u32,
     pub compute_minor: u32,
     /// Multiprocessors, or CPU threads.

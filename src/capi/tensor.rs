@@ -35,7 +35,9 @@ pub const RADDLE_DEVICE_CPU: raddle_device_type = 1;
 pub const RADDLE_DEVICE_CUDA: raddle_device_type = 2;
 /// Pinned host memory, which CUDA and CPU contexts both take.
 pub const RADDLE_DEVICE_CUDA_HOST: raddle_device_type = 3;
+/// An AMD card's memory, or HIP's managed memory.
 pub const RADDLE_DEVICE_ROCM: raddle_device_type = 10;
+/// Pinned host memory, which HIP and CPU contexts both take.
 pub const RADDLE_DEVICE_ROCM_HOST: raddle_device_type = 11;
 pub const RADDLE_DEVICE_CUDA_MANAGED: raddle_device_type = 13;
 
@@ -94,7 +96,9 @@ pub(super) fn place_codes(place: Place) -> (raddle_device_type, i32) {
         Place::Host => (RADDLE_DEVICE_CPU, 0),
         Place::Pinned(Vendor::Cuda) => (RADDLE_DEVICE_CUDA_HOST, 0),
         Place::Pinned(Vendor::Hip) => (RADDLE_DEVICE_ROCM_HOST, 0),
-        Place::Managed => (RADDLE_DEVICE_CUDA_MANAGED, 0),
+        Place::Managed(Vendor::Cuda) => (RADDLE_DEVICE_CUDA_MANAGED, 0),
+        // DLPack has no number for it, and every HIP context takes this one.
+        Place::Managed(Vendor::Hip) => (RADDLE_DEVICE_ROCM_HOST, 0),
         Place::Device(Vendor::Cuda, ordinal) => (RADDLE_DEVICE_CUDA, ordinal),
         Place::Device(Vendor::Hip, ordinal) => (RADDLE_DEVICE_ROCM, ordinal),
     }
@@ -147,7 +151,7 @@ impl raddle_tensor {
             (RADDLE_DEVICE_CUDA_HOST, Place::Pinned(Vendor::Cuda)),
             (RADDLE_DEVICE_ROCM, Place::Device(Vendor::Hip, self.device_id)),
             (RADDLE_DEVICE_ROCM_HOST, Place::Pinned(Vendor::Hip)),
-            (RADDLE_DEVICE_CUDA_MANAGED, Place::Managed),
+            (RADDLE_DEVICE_CUDA_MANAGED, Place::Managed(Vendor::Cuda)),
         ];
         let place = listed(
             format_args!("{name}.device_type"),

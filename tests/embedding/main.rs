@@ -1,7 +1,7 @@
-//! The library inside a host process: what it asks of the CUDA driver, and what it leaves alone.
+//! The library inside a host process: what it asks of a GPU driver, and what it leaves alone.
 //!
-//! `mock/` is a driver with two devices, `host/` what the test programs share, and `scenarios/`
-//! the tests themselves, in C. Each scenario runs in a process of its own and must print nothing.
+//! `mock/` is either vendor's driver with two devices, `host/` what the test programs share, and
+//! `scenarios/` the tests themselves, in C. Each scenario runs in a process of its own and must print nothing.
 
 #[macro_use]
 #[path = "../support/mod.rs"]
@@ -12,8 +12,8 @@ mod programs;
 use std::fs;
 use std::path::Path;
 
-use programs::{DRIVERLESS, HAS_CUDA, LOADING, MOCK, ON_MOCK};
-use support::scenario;
+use programs::{DRIVERLESS, HAS_CUDA, HAS_HIP, HIP_MOCK, LOADING, MOCK, ON_HIP_MOCK, ON_MOCK};
+use support::{CUDA_NAMES, HIP_NAMES, scenario};
 
 fn without_driver(name: &str) {
     scenario::check(&DRIVERLESS, support::no_driver(), name);
@@ -24,8 +24,21 @@ fn with_cuda(test: impl FnOnce()) {
     if *HAS_CUDA { test() } else { without_driver("cuda_is_not_built_in") }
 }
 
+fn with_hip(test: impl FnOnce()) {
+    if *HAS_HIP { test() } else { without_driver("hip_is_not_built_in") }
+}
+
 fn on_mock(name: &str) {
     with_cuda(|| scenario::check(&ON_MOCK, &MOCK, name));
+}
+
+fn on_hip_mock(name: &str) {
+    with_hip(|| scenario::check(&ON_HIP_MOCK, &HIP_MOCK, name));
+}
+
+fn on_both_mocks(name: &str) {
+    on_mock(name);
+    on_hip_mock(name);
 }
 
 fn as_plugin(name: &str) {
@@ -38,18 +51,36 @@ fn no_driver_is_a_status_and_the_cpu_still_works() {
 }
 
 #[test]
+fn a_library_with_both_back_ends_runs_with_neither_driver() {
+    with_hip(|| without_driver("neither_driver_is_found"));
+}
+
+fn check_without_symbol(symbol: &str, names: &[&str], scenario: &str) {
+    let script = format!("{{ global: *; local: {symbol}; }};");
+    let script = support::write(&format!("{symbol}.map"), script);
+    let hide = format!("-Wl,--version-script={}", script.display());
+    scenario::check(&DRIVERLESS, &programs::build_mock(symbol, names, &[hide]), scenario);
+}
+
+#[test]
 fn a_driver_that_lacks_a_symbol_is_a_status_and_the_cpu_still_works() {
     with_cuda(|| {
-        let script = support::write("incomplete.map", "{ global: *; local: cuLibraryLoadData; };");
-        let hide = format!("-Wl,--version-script={}", script.display());
-        let driver = programs::build_mock("incomplete", &[hide]);
-        scenario::check(&DRIVERLESS, &driver, "the_driver_lacks_a_symbol");
+        check_without_symbol("cuLibraryLoadData", &CUDA_NAMES, "the_driver_lacks_a_symbol")
+    });
+    with_hip(|| {
+        check_without_symbol("hipMallocAsync", &HIP_NAMES, "the_hip_driver_lacks_a_symbol")
     });
 }
 
 #[test]
-fn a_back_end_that_is_not_built_in_is_a_status() {
-    without_driver("hip_is_not_built_in");
+fn rocm_6_is_found_alone_and_is_preferred_where_the_host_has_loaded_it() {
+    with_hip(|| {
+        let folder = programs::build_mock("rocm_6", &HIP_NAMES[1..], &[]);
+        let newer = support::write(&format!("rocm_6/{}", HIP_NAMES[0]), "");
+        scenario::check(&DRIVERLESS, &folder, "a_hip_context_opens");
+        fs::copy(HIP_MOCK.join(HIP_NAMES[0]), newer).unwrap();
+        scenario::check(&DRIVERLESS, &folder, "the_host_has_its_own_hip_driver");
+    });
 }
 
 #[test]
@@ -124,6 +155,25 @@ scenarios!(
 );
 
 scenarios!(
+    hip,
+    "tests/embedding/scenarios",
+    on_hip_mock,
+    [
+        only_rocm_6_and_7_are_taken,
+        a_missing_device_is_unavailable,
+        a_card_whose_target_is_not_built_names_the_setting_and_the_other_card_works,
+        each_card_gets_the_code_objects_of_its_own_target,
+        a_device_is_described_and_its_memory_is_tagged_rocm,
+        the_hosts_device_stays_current_and_each_call_binds_the_contexts_own,
+        what_hip_lacks_is_refused,
+        memory_that_is_labelled_as_cudas_is_refused,
+        host_memory_is_refused_and_leaves_no_error_however_the_driver_answers,
+        a_full_card_is_out_of_memory_and_leaves_no_error,
+        a_launch_of_2_to_the_32_threads_is_refused_or_divided,
+    ]
+);
+
+scenarios!(
     contexts,
     "tests/embedding/scenarios",
     on_mock,
@@ -141,7 +191,7 @@ scenarios!(
 scenarios!(
     runs,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         a_run_launches_on_the_callers_stream_with_no_allocation_wait_or_copy,
         one_call_forms_give_their_scratch_back_with_or_without_memory_pools,
@@ -169,7 +219,7 @@ scenarios!(
 scenarios!(
     captures,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         every_call_can_be_made_during_another_threads_capture,
         a_collector_thread_can_destroy_everything_during_a_capture,
@@ -183,7 +233,7 @@ scenarios!(
 scenarios!(
     tuning,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         a_timing_holds_one_runs_launches_and_follows_a_fill_larger_than_l2,
         timing_is_refused_under_capture_or_on_a_foreign_stream_and_storing_is_not,
@@ -194,7 +244,7 @@ scenarios!(
 scenarios!(
     lanes,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         only_a_wait_blocks_and_no_call_allocates_on_the_device_or_the_heap,
         full_lanes_say_so_and_lose_no_accepted_request,
@@ -212,7 +262,7 @@ scenarios!(
 scenarios!(
     loader,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         batches_reach_a_slow_consumer_in_order_whatever_the_readers_and_the_depth,
         a_batch_of_many_pieces_is_encoded_after_the_last_of_them,
@@ -228,7 +278,7 @@ scenarios!(
 scenarios!(
     loader_lifetimes,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         a_second_loader_allocates_nothing_and_the_context_frees_what_it_keeps,
         ten_times_the_rows_take_the_same_peak_memory,
@@ -243,7 +293,7 @@ scenarios!(
 scenarios!(
     failures,
     "tests/embedding/scenarios",
-    on_mock,
+    on_both_mocks,
     [
         a_failure_at_any_call_is_a_status_that_leaks_nothing_and_the_next_call_works,
         the_same_holds_on_a_card_without_memory_pools,

@@ -2,51 +2,54 @@
 
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use crate::support::{self, DRIVER_NAMES, scenario};
+use crate::support::{self, CUDA_NAMES, HIP_NAMES, scenario};
 
-/// Whether the library has CUDA kernels. Without them it never reaches a driver.
-pub static HAS_CUDA: LazyLock<bool> = LazyLock::new(|| {
-    let program = support::build("tests/embedding/host/has_cuda.c");
-    let mut command = support::program(&program, Some(support::no_driver()));
-    let has_cuda = support::run(&mut command).success() == "1\n";
-    if !has_cuda {
+/// Whether the library has CUDA kernels. Without them it never reaches that driver.
+pub static HAS_CUDA: LazyLock<bool> = LazyLock::new(|| noted(NVCC.is_some(), "CUDA"));
+pub static HAS_HIP: LazyLock<bool> = LazyLock::new(|| noted(cfg!(feature = "hip"), "HIP"));
+
+/// The one that the build used.
+const NVCC: Option<&str> = option_env!("RADDLE_NVCC");
+
+fn noted(is_built_in: bool, vendor: &str) -> bool {
+    if !is_built_in {
         // Unlike `eprintln!`, this is shown for tests that pass.
-        let note = "note: this build has no CUDA kernels, so each test of the mock driver checks \
-                    the status that says so instead\n";
+        let note = format!(
+            "note: this build has no {vendor} kernels, so each test of that mock driver checks the \
+             status that says so instead\n"
+        );
         io::stderr().write_all(note.as_bytes()).unwrap();
     }
-    has_cuda
-});
+    is_built_in
+}
 
-/// The folder that holds the mock.
-pub static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build_mock("mock", &[]));
+/// The folders that hold the mock, as each vendor's driver.
+pub static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build_mock("mock", &CUDA_NAMES, &[]));
+pub static HIP_MOCK: LazyLock<PathBuf> =
+    LazyLock::new(|| build_mock("hip_mock", &HIP_NAMES[..1], &[]));
 
-/// The scenarios that drive the mock.
+/// The programs that drive the mock.
 pub static ON_MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
-    let scenarios = [
-        "availability",
-        "captures",
-        "cards",
-        "contexts",
-        "failures",
-        "lanes",
-        "loader",
-        "loader_lifetimes",
-        "misuse",
-        "runs",
-        "tuning",
-    ];
-    let mut compiler = with_cuda_header(host(&["cpu", "heap", "jobs", "pass", "rig"], &scenarios));
-    support::link(compiler.arg(MOCK.join("libcuda.so.1")), "on_mock")
+    let mut compiler = rig(&["availability", "cards", "contexts", "misuse"]);
+    support::link(compiler.arg(MOCK.join(CUDA_NAMES[0])), "on_mock")
 });
+pub static ON_HIP_MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
+    support::link(rig(&["hip"]).arg("-DON_HIP").arg(HIP_MOCK.join(HIP_NAMES[0])), "on_hip_mock")
+});
+
+/// A compiler for the scenarios that hold for either vendor, and for `own`.
+fn rig(own: &[&str]) -> Command {
+    let either = ["captures", "failures", "lanes", "loader", "loader_lifetimes", "runs", "tuning"];
+    with_cuda_header(host(&["cpu", "heap", "jobs", "pass", "rig"], &[&either, own].concat()))
+}
 
 pub static DRIVERLESS: LazyLock<PathBuf> =
-    LazyLock::new(|| support::link(&mut host(&["cpu"], &["driverless"]), "driverless"));
+    LazyLock::new(|| support::link(host(&["cpu"], &["driverless"]).arg("-ldl"), "driverless"));
 
 pub static LOADING: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut plugin = scenario::compile(&["tests/embedding/host/cpu.c"]);
@@ -70,35 +73,29 @@ fn add_files(compiler: &mut Command, folder: &str, stems: &[&str]) {
     compiler.args(stems.iter().map(path));
 }
 
-/// Lets a compiler find `mock.h`, and the `cuda.h` beside the `nvcc` that the build would use.
+/// Lets a compiler find `mock.h`, and the `cuda.h` by which the mock keeps its books.
 fn with_cuda_header(mut compiler: Command) -> Command {
-    let named = env::var_os("NVCC").and_then(|nvcc| Some(Path::new(&nvcc).parent()?.to_owned()));
-    let home = env::var_os("CUDA_HOME").map(|home| Path::new(&home).join("bin"));
-    let path = env::var_os("PATH").unwrap_or_default();
-    let usual = [".tools/cuda/nvidia/cu13/bin", "/usr/local/cuda/bin"].map(support::source);
-    let bins = named.into_iter().chain(home).chain(env::split_paths(&path)).chain(usual);
-    let mut includes =
-        bins.filter(|bin| bin.join("nvcc").is_file()).map(|bin| bin.join("../include"));
-    let include = includes.find(|folder| folder.join("cuda.h").is_file());
-    compiler.arg("-isystem").arg(include.expect("cuda.h was not found: set CUDA_HOME"));
+    let nvcc = NVCC.expect("the mock driver needs cuda.h: test with `--features cuda,hip`");
+    compiler.arg("-isystem").arg(support::source(nvcc).with_file_name("../include"));
     compiler.arg("-I").arg(support::source("tests/embedding/mock"));
     compiler
 }
 
-/// Builds the mock into a new folder, under each of the driver's names.
-pub fn build_mock(folder: &str, options: &[String]) -> PathBuf {
+/// Builds the mock into a new folder, under each of `names`. The first is its soname.
+pub fn build_mock(folder: &str, names: &[&str], options: &[String]) -> PathBuf {
     let folder = support::scratch().join(folder);
     fs::create_dir(&folder).unwrap();
     let mut compiler = with_cuda_header(scenario::compile(&[]));
-    add_files(
-        &mut compiler,
-        "mock",
-        &["devices", "events", "hazards", "kernels", "memory", "state", "streams"],
-    );
-    // With the warning, `cuda.h` must declare every entry point, and so checks its prototype.
-    compiler.args(["-O1", "-Wmissing-prototypes", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]);
+    let stems =
+        ["devices", "events", "hazards", "hip", "kernels", "memory", "state", "streams", "work"];
+    add_files(&mut compiler, "mock", &stems);
+    let rocm = env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from);
+    compiler.arg("-isystem").arg(rocm.join("include"));
+    // With the warning, a vendor's header must declare every entry point, and so checks it.
+    compiler.args(["-O1", "-Wmissing-prototypes", "-shared", "-fPIC", "-ldl"]);
+    compiler.arg(format!("-Wl,-soname,{}", names[0]));
     support::run(compiler.args(options).arg("-o").arg(folder.join("mock.so"))).success();
-    for name in DRIVER_NAMES {
+    for name in names {
         symlink("mock.so", folder.join(name)).unwrap();
     }
     folder

@@ -12,8 +12,9 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 pub const SONAME: &str = "libraddle.so.1";
-/// The names under which a program may look for the CUDA driver.
-pub const DRIVER_NAMES: [&str; 2] = ["libcuda.so", "libcuda.so.1"];
+/// The names under which a program may look for each vendor's driver.
+pub const CUDA_NAMES: [&str; 2] = ["libcuda.so.1", "libcuda.so"];
+pub const HIP_NAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
 
 /// A path in the repository.
 pub fn source(path: &str) -> PathBuf {
@@ -81,7 +82,7 @@ pub fn build(path: &str) -> PathBuf {
 /// A folder whose empty files hide any real driver: the loader stops at the first of a name.
 pub fn no_driver() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        for name in DRIVER_NAMES {
+        for name in CUDA_NAMES.into_iter().chain(HIP_NAMES) {
             write(&format!("no_driver/{name}"), "");
         }
         scratch().join("no_driver")

@@ -3,7 +3,7 @@
 use std::array;
 
 use super::Gpu;
-use super::driver::{Block, Function, Launch};
+use super::driver::{Block, Card, Function, Launch};
 use super::params::{
     Destination, MERGE_BATCH, MERGE_COLUMNS, MERGE_PARTS, MERGE_THREADS, MergePartialsParams,
     MergePartsParams, View,
@@ -41,11 +41,11 @@ impl Destination {
 }
 
 /// A launch with `lanes` threads for each four columns of each row.
-fn grid(rows: i64, value_dim: i64, lanes: u32) -> Result<Launch> {
+fn grid(card: Card, rows: i64, value_dim: i64, lanes: u32) -> Result<Launch> {
     let threads =
         rows as u128 * (value_dim as u128).div_ceil(MERGE_COLUMNS.into()) * u128::from(lanes);
     let block = Block { threads: MERGE_THREADS, shared_bytes: 0 };
-    Launch::new(threads.div_ceil(MERGE_THREADS.into()), block)
+    Launch::new(threads.div_ceil(MERGE_THREADS.into()), block, card)
 }
 
 /// The kernel that finishes rows from their slots in the workspace.
@@ -61,8 +61,8 @@ impl PartialMerger {
     }
 
     /// Refuses what `run` could not launch.
-    pub fn check(rows: i64, value_dim: i64, slots: u32) -> Result<()> {
-        grid(rows, value_dim, Self::lanes(slots)).map(drop)
+    pub fn check(card: Card, rows: i64, value_dim: i64, slots: u32) -> Result<()> {
+        grid(card, rows, value_dim, Self::lanes(slots)).map(drop)
     }
 
     /// Does nothing where rows have one slot, since those are finished already.
@@ -82,7 +82,12 @@ impl PartialMerger {
         }
         let lanes = Self::lanes(destination.slots);
         let params = MergePartialsParams { destination, rows, lanes_log2: lanes.ilog2() };
-        let grid = grid(rows - destination.first_split_row, destination.value_dim.into(), lanes)?;
+        let grid = grid(
+            gpu.card,
+            rows - destination.first_split_row,
+            destination.value_dim.into(),
+            lanes,
+        )?;
         // SAFETY: the kernel takes these parameters, and touches only the destination.
         unsafe { gpu.launch(self.0, grid, &params, stream) }
     }
@@ -119,7 +124,12 @@ impl Executor<Merge> for MergeKernels {
     }
 
     fn choose(&self, op: &Merge, args: &MergeArgs) -> Result<Choice> {
-        PartialMerger::check(args.rows()?, op.value_dim, launches(args.parts.len()))?;
+        PartialMerger::check(
+            self.gpu.card,
+            args.rows()?,
+            op.value_dim,
+            launches(args.parts.len()),
+        )?;
         Ok(Choice::plain(Kernel::Merge, workspace_bytes(op, args.parts.len(), args.rows()?)?))
     }
 
@@ -143,7 +153,12 @@ impl Executor<Merge> for MergeKernels {
             };
             // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
             unsafe {
-                self.gpu.launch(self.parts, grid(rows, op.value_dim, 1)?, &params, loan.stream)
+                self.gpu.launch(
+                    self.parts,
+                    grid(self.gpu.card, rows, op.value_dim, 1)?,
+                    &params,
+                    loan.stream,
+                )
             }?;
         }
         // SAFETY: the launches above fill every slot.

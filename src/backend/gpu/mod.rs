@@ -18,9 +18,8 @@ use std::sync::Arc;
 
 use self::amplitude::AmplitudeKernels;
 pub use self::attention::AttentionKernels;
-pub use self::driver::Tier;
-use self::driver::cuda::{self, Cuda};
-use self::driver::{Block, Card, Driver, Function, Launch, Survey};
+use self::driver::{Block, Card, Driver, Function, Launch};
+pub use self::driver::{Tier, describe, is_built_in, survey};
 use self::gram::GramKernels;
 pub use self::int8::{LinearKernels, PackKernel, QuantiseKernels};
 pub use self::merge::MergeKernels;
@@ -28,30 +27,13 @@ use self::overlap::OverlapKernels;
 use self::product_vjp::ProductVjpKernel;
 use self::quadratic::QuadraticKernel;
 use self::tiled::TiledKernel;
-use super::device::{Device, DeviceInfo, Executor, Stream};
+use super::device::{Device, Executor, Stream};
 use crate::error::{Result, ensure};
 use crate::ops::compare::Compare;
 use crate::ops::encode::{Encode, Family};
 use crate::ops::gram::Gram;
 use crate::ops::vjp::Vjp;
 use crate::tensor::Vendor;
-
-pub fn is_built_in(vendor: Vendor) -> bool {
-    vendor == Vendor::Cuda && cuda::is_built_in()
-}
-
-pub fn survey(vendor: Vendor) -> Result<Survey> {
-    check_cuda(vendor).and_then(|()| cuda::survey())
-}
-
-pub fn describe(vendor: Vendor, ordinal: i32) -> Result<DeviceInfo> {
-    check_cuda(vendor).and_then(|()| cuda::describe(ordinal))
-}
-
-fn check_cuda(vendor: Vendor) -> Result<()> {
-    ensure!(Unavailable: vendor == Vendor::Cuda, "this build has no {vendor} back end");
-    Ok(())
-}
 
 /// An open device, and the tier that its context allows.
 #[derive(Clone)]
@@ -69,16 +51,15 @@ impl Gpu {
         native: usize,
         tier: Option<Tier>,
     ) -> Result<Self> {
-        check_cuda(vendor)?;
         // SAFETY: the caller vouches for `native`.
-        let driver = unsafe { Cuda::open(ordinal, native) }?;
+        let driver = unsafe { driver::open(vendor, ordinal, native) }?;
         let best = driver.card().tier;
         let tier = tier.unwrap_or(best);
         ensure!(
             UnsupportedDevice: tier <= best,
             "tier is {tier:?}, but the best that this card and this build share is {best:?}"
         );
-        Ok(Self { card: Card { tier, ..driver.card() }, driver: Arc::new(driver) })
+        Ok(Self { card: Card { tier, ..driver.card() }, driver })
     }
 
     pub fn device(&self) -> &dyn Device {
@@ -136,7 +117,8 @@ impl Gpu {
         stream: Stream,
     ) -> Result<()> {
         let launch = Launch { overlap: launch.overlap && self.card.tier == Tier::Hopper, ..launch };
+        let bytes = ptr::slice_from_raw_parts(ptr::from_ref(params).cast(), size_of::<Params>());
         // SAFETY: the caller vouches for the argument.
-        unsafe { self.driver.launch(function, launch, ptr::from_ref(params).cast(), stream) }
+        unsafe { self.driver.launch(function, launch, bytes, stream) }
     }
 }

@@ -92,9 +92,12 @@ impl OverlapKernels {
     /// the room that `choice` asks for.
     unsafe fn launch(&self, task: Task, params: &OverlapParams, loan: Loan) -> Result<()> {
         let threads = (params.rows as u128) << params.row_threads_log2;
-        let for_rows = Launch::new(threads.div_ceil(ENCODE_THREADS.into()), BLOCK)?;
-        let for_pieces =
-            Launch::new(u128::from(for_rows.blocks) * u128::from(params.pieces), BLOCK)?;
+        let for_rows = Launch::new(threads.div_ceil(ENCODE_THREADS.into()), BLOCK, self.gpu.card)?;
+        let for_pieces = Launch::new(
+            u128::from(for_rows.blocks) * u128::from(params.pieces),
+            BLOCK,
+            self.gpu.card,
+        )?;
         let last = if matches!(task, Task::Shard | Task::Gradient) { for_pieces } else { for_rows };
         // SAFETY: both kernels take these parameters, which the caller vouches for.
         unsafe {

@@ -64,13 +64,13 @@ impl Executor<Vjp> for ProductVjpKernel {
         // SAFETY: the kernel takes these parameters, whose memory the caller vouches for. The
         // pieces' sums fit in the workspace that `choose` asked for.
         unsafe {
-            let launch = Launch::new(groups * u128::from(pieces), BLOCK)?;
+            let launch = Launch::new(groups * u128::from(pieces), BLOCK, self.gpu.card)?;
             self.gpu.launch(self.function, launch, &params, loan.stream)?;
             if pieces > 1 {
                 let params = ProductVjpParams { joins: true, ..params };
                 self.gpu.launch(
                     self.function,
-                    Launch::new(groups, BLOCK)?,
+                    Launch::new(groups, BLOCK, self.gpu.card)?,
                     &params,
                     loan.stream,
                 )?;

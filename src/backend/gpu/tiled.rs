@@ -2,7 +2,7 @@
 //! quadratic family tiles its output in the same way.
 
 use super::Gpu;
-use super::driver::{Block, Function, Launch};
+use super::driver::{Block, Card, Function, Launch};
 use super::params::{
     BadRowPolicy, Circuit, Data, Divisor, ENCODE_THREADS, EncodeParams, PRODUCT_TABLE_ENTRIES,
     Tiling,
@@ -29,6 +29,7 @@ impl Tile {
     /// The launch that covers the output, and its parameters.
     pub fn launch(
         self,
+        card: Card,
         op: &Encode,
         args: &EncodeArgs,
         shared_bytes: u32,
@@ -38,7 +39,7 @@ impl Tile {
         let row_tiles = ((first + count - 1) >> self.log2) - (first >> self.log2) + 1;
         let groups = (rows as u128).div_ceil(self.rows.into());
         let block = Block { threads: ENCODE_THREADS, shared_bytes };
-        let launch = Launch::new(groups * row_tiles as u128, block)?;
+        let launch = Launch::new(groups * row_tiles as u128, block, card)?;
         let params = EncodeParams {
             data: Data::new(&args.input, &args.scalars),
             output: (&args.output).into(),
@@ -96,7 +97,7 @@ impl Executor<Encode> for TiledKernel {
     unsafe fn run(&self, op: &Encode, args: &EncodeArgs, _: Choice, loan: Loan) -> Result<()> {
         let rows = args.input.shape()[0];
         let tile = self.tile(op, rows, op.span(args).count);
-        let (launch, params) = tile.launch(op, args, 0, loan)?;
+        let (launch, params) = tile.launch(self.gpu.card, op, args, 0, loan)?;
         // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
         unsafe { self.gpu.launch(self.function, launch, &params, loan.stream) }
     }

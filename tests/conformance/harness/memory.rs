@@ -114,7 +114,8 @@ impl<'d> Buffer<'d> {
     /// The `device_type` of a tensor in this buffer.
     pub fn device_type(&self) -> raddle_device_type {
         let pinned = self.block.source == Source::Library(RADDLE_MEMORY_PINNED);
-        if pinned { RADDLE_DEVICE_CUDA_HOST } else { self.device.target.info.device_type }
+        let target = self.device.target;
+        if pinned { target.pinned_type() } else { target.info.device_type }
     }
 
     /// Fills the buffer and its guards.
@@ -150,7 +151,7 @@ impl<'d> Buffer<'d> {
     /// A copy that has ended when it returns. One between pinned and ordinary memory is the host's
     /// own work, so the stream is drained before it too.
     fn transfer(&self, to: *mut c_void, from: *const c_void, len: usize) {
-        if self.device_type() == RADDLE_DEVICE_CUDA_HOST {
+        if self.device_type() == self.device.target.pinned_type() {
             self.device.wait().expect("waiting");
         }
         self.device.copy(to, from, len).and_then(|()| self.device.wait()).expect("copying");

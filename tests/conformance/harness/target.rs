@@ -60,31 +60,40 @@ pub struct Target {
     pub info: raddle_device_info,
 }
 
-const CPU: (&str, raddle_tier) = ("cpu", RADDLE_TIER_AUTO);
-const GPU_TIERS: [(&str, raddle_tier); 3] =
-    [("general", RADDLE_TIER_GENERAL), ("sm80", RADDLE_TIER_SM80), ("hopper", RADDLE_TIER_HOPPER)];
-pub const CPU_TIERS: [(&str, raddle_tier); 5] = [
-    ("portable", RADDLE_TIER_CPU_PORTABLE),
-    ("avx2", RADDLE_TIER_CPU_AVX2),
-    ("avx2-vnni", RADDLE_TIER_CPU_AVX2_VNNI),
-    ("avx512", RADDLE_TIER_CPU_AVX512),
-    ("avx512-vnni", RADDLE_TIER_CPU_AVX512_VNNI),
+/// A target's name, back end and tier.
+type Kind = (&'static str, raddle_backend, raddle_tier);
+
+const TARGETS: [Kind; 10] = [
+    ("cpu", RADDLE_BACKEND_CPU, RADDLE_TIER_AUTO),
+    ("portable", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_PORTABLE),
+    ("avx2", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX2),
+    ("avx2-vnni", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX2_VNNI),
+    ("avx512", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX512),
+    ("avx512-vnni", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX512_VNNI),
+    ("general", RADDLE_BACKEND_CUDA, RADDLE_TIER_GENERAL),
+    ("sm80", RADDLE_BACKEND_CUDA, RADDLE_TIER_SM80),
+    ("hopper", RADDLE_BACKEND_CUDA, RADDLE_TIER_HOPPER),
+    ("hip", RADDLE_BACKEND_HIP, RADDLE_TIER_GENERAL),
 ];
 
 impl Target {
-    fn open(name: &'static str, tier: raddle_tier) -> Answer<Self> {
-        let is_gpu = GPU_TIERS.contains(&(name, tier));
-        let backend = if is_gpu { RADDLE_BACKEND_CUDA } else { RADDLE_BACKEND_CPU };
-        let context = Context::new(&raddle_context_desc { backend, tier, ..Growing::blank() })?;
-        let cpu_threads = (!is_gpu).into();
-        let twin = raddle_context_desc { backend, tier, cpu_threads, ..Growing::blank() };
-        let (twin, info) = (Context::new(&twin)?, context.info()?);
-        let (forced, tier) = (tier, if is_gpu { tier } else { RADDLE_TIER_AUTO });
-        Ok(Self { name, tier, forced, info, context, twin })
+    fn open((name, backend, forced): Kind) -> Answer<Self> {
+        let is_cpu = backend == RADDLE_BACKEND_CPU;
+        let desc = raddle_context_desc { backend, tier: forced, ..Growing::blank() };
+        let context = Context::new(&desc)?;
+        let twin = Context::new(&raddle_context_desc { cpu_threads: is_cpu.into(), ..desc })?;
+        let tier = if is_cpu { RADDLE_TIER_AUTO } else { forced };
+        Ok(Self { name, tier, forced, info: context.info()?, context, twin })
     }
 
     pub fn is_gpu(&self) -> bool {
         self.tier != RADDLE_TIER_AUTO
+    }
+
+    /// The `device_type` of its pinned memory.
+    pub fn pinned_type(&self) -> raddle_device_type {
+        let is_hip = self.info.backend == RADDLE_BACKEND_HIP;
+        if is_hip { RADDLE_DEVICE_ROCM_HOST } else { RADDLE_DEVICE_CUDA_HOST }
     }
 
     /// A context like the target's own, which takes the same streams and memory.
@@ -94,35 +103,35 @@ impl Target {
     }
 }
 
-/// Why CUDA device 0 cannot be used, if so.
-fn gpu_obstacle() -> Option<String> {
+/// The back end, if its device 0 can be used, or else why not.
+fn usable(backend: raddle_backend) -> Result<raddle_backend, String> {
     // SAFETY: both pointers are to locals.
-    let ask = |info, error| unsafe { raddle_device_get_info(RADDLE_BACKEND_CUDA, 0, info, error) };
-    match query(ask) {
-        Ok(info) => (info.usable == 0).then(|| text(&info.reason)),
-        Err(refusal) => Some(refusal.message),
-    }
+    let ask = |info, error| unsafe { raddle_device_get_info(backend, 0, info, error) };
+    let info = query(ask).map_err(|refusal| refusal.message)?;
+    if info.usable == 0 { Err(text(&info.reason)) } else { Ok(backend) }
 }
 
 fn open_targets() -> Result<Vec<Target>, String> {
-    let obstacle = gpu_obstacle();
-    if let (Some(why), Ok("1")) = (&obstacle, env::var("RADDLE_REQUIRE_GPU").as_deref()) {
+    // Cases are sized for one card, so a machine with both vendors' has CUDA's by default.
+    let gpu = usable(RADDLE_BACKEND_CUDA)
+        .or_else(|cuda| usable(RADDLE_BACKEND_HIP).map_err(|hip| format!("{cuda}; {hip}")));
+    if let (Err(why), Ok("1")) = (&gpu, env::var("RADDLE_REQUIRE_GPU").as_deref()) {
         return Err(format!("RADDLE_REQUIRE_GPU is 1, but there is no usable GPU: {why}"));
     }
     if let Ok(names) = env::var("RADDLE_TARGETS") {
         let open = |wanted: &str| {
-            let mut all = [CPU].into_iter().chain(GPU_TIERS).chain(CPU_TIERS);
-            let found = all.find(|&(name, _)| name == wanted.trim());
-            let (name, tier) = found.ok_or(format!("RADDLE_TARGETS has no target {wanted:?}"))?;
-            Target::open(name, tier).map_err(|refusal| format!("target {name}: {refusal:?}"))
+            let found = TARGETS.into_iter().find(|&(name, ..)| name == wanted.trim());
+            let kind = found.ok_or(format!("RADDLE_TARGETS has no target {wanted:?}"))?;
+            Target::open(kind).map_err(|refusal| format!("target {}: {refusal:?}", kind.0))
         };
         return names.split(',').map(open).collect();
     }
-    let mut targets = vec![Target::open(CPU.0, CPU.1)?];
+    let mut targets = vec![Target::open(TARGETS[0])?];
     // A GPU host's time goes to the GPU's tiers, and any other's to the CPU's.
-    for &(name, tier) in if obstacle.is_some() { &CPU_TIERS[..] } else { &GPU_TIERS } {
+    let tiered = gpu.unwrap_or(RADDLE_BACKEND_CPU);
+    for kind @ (.., tier) in TARGETS.into_iter().skip(1).filter(|kind| kind.1 == tiered) {
         let optional = tier > RADDLE_TIER_GENERAL;
-        match Target::open(name, tier) {
+        match Target::open(kind) {
             Err(refusal) if optional && refusal.status == RADDLE_ERROR_UNSUPPORTED_DEVICE => {}
             Ok(target) if text(&target.info.name) == text(&targets[0].info.name) => {}
             opened => targets.push(opened?),

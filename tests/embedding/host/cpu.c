@@ -33,22 +33,21 @@ void check_the_cpu_works(void) {
   raddle_context_destroy(context);
 }
 
-void check_cuda_is_refused(int32_t device, raddle_status status, const char *words) {
-  const raddle_backend cuda = RADDLE_BACKEND_CUDA;
-  const raddle_context_desc desc = {.struct_size = sizeof desc, .backend = cuda, .device = device};
+void check_is_refused(raddle_backend kind, int32_t device, raddle_status status, const char *words) {
+  const raddle_context_desc desc = {.struct_size = sizeof desc, .backend = kind, .device = device};
   raddle_context *context = (raddle_context *)&desc;
   EXPECT(status, words, raddle_context_create, &desc, &context);
   CHECK(context == NULL);
 
   raddle_backend_info backend = {.struct_size = sizeof backend};
   raddle_device_info card = {.struct_size = sizeof card};
-  OK(raddle_backend_get_info, cuda, &backend);
+  OK(raddle_backend_get_info, kind, &backend);
   CHECK(backend.device_count > 0 || strstr(backend.reason, words));
   if ((uint32_t)device < backend.device_count) {
-    OK(raddle_device_get_info, cuda, device, &card);
+    OK(raddle_device_get_info, kind, device, &card);
     CHECK(!card.usable && strstr(card.reason, words));
   } else {
-    EXPECT(status, words, raddle_device_get_info, cuda, device, &card);
+    EXPECT(status, words, raddle_device_get_info, kind, device, &card);
   }
   check_the_cpu_works();
 }

@@ -15,9 +15,9 @@ void check_encodes(const raddle_context *context);
 // Both of the above, in a context of its own.
 void check_the_cpu_works(void);
 
-// Checks that making a context on a CUDA device gives `status` and says `words`, that the queries
+// Checks that making a context on a GPU gives `status` and says `words`, that the queries
 // give the same reason, and that the CPU still works.
-void check_cuda_is_refused(int32_t device, raddle_status status, const char *words);
+void check_is_refused(raddle_backend kind, int32_t device, raddle_status status, const char *words);
 
 static inline int count_entries(const char *path) {
   DIR *folder = opendir(path);

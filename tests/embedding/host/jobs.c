@@ -334,7 +334,7 @@ static raddle_status apply_chain(const raddle_context *context, const raddle_cha
                                  const raddle_chain_args *args, void *stream, raddle_error *error) {
   const raddle_status status = raddle_apply_chain(context, desc, args, stream, error);
   const char *victim = mock_fault.victim;
-  if (victim && (strstr(victim, "cuCtxPushCurrent") || strstr(victim, "CaptureMode")))
+  if (victim && (binds_the_device(victim) || strstr(victim, "CaptureMode")))
     mock_fault.victim_releases = true;
   return status;
 }

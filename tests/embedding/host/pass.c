@@ -26,7 +26,7 @@ Host host_open(void) {
   Host host;
   prepare_passes();
   mock_watch_hazards();
-  CALL(raddle_context_create, CUDA(.device = 1), &host.context);
+  CALL(raddle_context_create, GPU(.device = 1), &host.context);
   CALL(raddle_stream_create, host.context, &host.stream);
   return host;
 }
@@ -77,7 +77,7 @@ raddle_loader_stats loader_stats(const raddle_loader *loader) {
 void consume(Host host, void *stream, raddle_batch_info info, int index) {
   double seen[BATCH_VALUES];
   CHECK(info.first_row == index * BATCH_ROWS && info.rows == BATCH_ROWS);
-  CHECK(info.states.device_type == RADDLE_DEVICE_CUDA && info.states.device_id == 1);
+  CHECK(info.states.device_type == GPU_MEMORY && info.states.device_id == 1);
   CALL(raddle_memory_copy, host.context, seen, info.states.data, sizeof seen, stream);
   CHECK(memcmp(seen, numbered + index * BATCH_VALUES, sizeof seen) == 0);
 }

@@ -7,12 +7,19 @@ enum { ARENA_BYTES = 256 << 20, ALIGNMENT = 256 };
 
 Before before_call(void) { return (Before){mock_thread(), mock_fault.victim != NULL}; }
 
+bool binds_the_device(const char *call) {
+  return strstr(call, "cuCtxPushCurrent") || !strcmp(call, "hipGetDevice") ||
+         !strcmp(call, "hipSetDevice");
+}
+
 void check_thread(Before before, const char *call) {
   const MockThread now = mock_thread();
   if (now.depth != before.thread.depth || now.current != before.thread.current) {
     FAIL("%s changed the thread's context", call);
   }
   if (now.mode != before.thread.mode) FAIL("%s changed the thread's capture mode", call);
+  if (now.hip_device != before.thread.hip_device) FAIL("%s changed the thread's device", call);
+  if (now.hip_error != before.thread.hip_error) FAIL("%s left an error for the host to find", call);
 }
 
 bool judge(Before before, const char *call, raddle_status status, const raddle_error *error) {
@@ -96,8 +103,8 @@ raddle_lanes *rig_lanes(const Rig *rig, uint32_t lane_count, uint32_t depth,
 }
 
 // The query, with its answer that there are no devices turned into a status.
-static raddle_status find_cuda(raddle_backend_info *info, raddle_error *error) {
-  OK(raddle_backend_get_info, RADDLE_BACKEND_CUDA, info);
+static raddle_status find_gpus(raddle_backend_info *info, raddle_error *error) {
+  OK(raddle_backend_get_info, GPU_BACKEND, info);
   strcpy(error->message, info->reason);
   return info->device_count > 0 ? RADDLE_OK : RADDLE_ERROR_UNAVAILABLE;
 }
@@ -105,8 +112,8 @@ static raddle_status find_cuda(raddle_backend_info *info, raddle_error *error) {
 static void visit_queries(const Rig *rig, int32_t device) {
   raddle_backend_info backend = {.struct_size = sizeof backend};
   raddle_device_info asked = {.struct_size = sizeof asked}, open = asked;
-  CALL(find_cuda, &backend);
-  CALL(raddle_device_get_info, RADDLE_BACKEND_CUDA, device, &asked);
+  CALL(find_gpus, &backend);
+  CALL(raddle_device_get_info, GPU_BACKEND, device, &asked);
   CALL(raddle_context_get_info, rig->context, &open);
   CHECK(backend.device_count == MOCK_DEVICES && asked.usable && asked.device_id == device);
   CHECK(memcmp(&asked, &open, sizeof open) == 0);

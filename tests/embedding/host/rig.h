@@ -5,6 +5,24 @@
 #include "mock.h"
 #include "scenario.h"
 
+// The back end that the program asks for.
+#ifdef ON_HIP
+#define GPU_NAME "HIP"
+#define GPU_BACKEND RADDLE_BACKEND_HIP
+#define GPU_MEMORY RADDLE_DEVICE_ROCM
+#define GPU_PINNED RADDLE_DEVICE_ROCM_HOST
+#define GPU_MANAGED RADDLE_DEVICE_ROCM
+#else
+#define GPU_NAME "CUDA"
+#define GPU_BACKEND RADDLE_BACKEND_CUDA
+#define GPU_MEMORY RADDLE_DEVICE_CUDA
+#define GPU_PINNED RADDLE_DEVICE_CUDA_HOST
+#define GPU_MANAGED RADDLE_DEVICE_CUDA_MANAGED
+#endif
+
+// Whether the library has contexts of the driver's to retain or borrow.
+enum { HAS_CONTEXTS = GPU_BACKEND == RADDLE_BACKEND_CUDA };
+
 #define CU(call) CHECK((call) == CUDA_SUCCESS)
 
 // The state before a call, for `judge` to compare with.
@@ -15,7 +33,10 @@ typedef struct {
 
 Before before_call(void);
 
-// Checks that a call left the thread's context and capture mode as they were.
+// Whether an entry point is one by which the library makes its device current.
+bool binds_the_device(const char *call);
+
+// Checks that a call left the thread's context, device, capture mode and last error as they were.
 void check_thread(Before before, const char *call);
 
 // As `check_thread`. Also, a call must succeed unless it met the injected failure; then it must
@@ -148,10 +169,10 @@ typedef struct {
 
 #define EACH_JOB(job, rig) for (Job *job = (rig)->jobs; job < (rig)->jobs + JOBS; job++)
 
-// A description of a CUDA context, with `fields` set as well.
-#define CUDA(...)          \
+// A description of a GPU context, with `fields` set as well.
+#define GPU(...)          \
   (&(raddle_context_desc){ \
-      .struct_size = sizeof(raddle_context_desc), .backend = RADDLE_BACKEND_CUDA, __VA_ARGS__})
+      .struct_size = sizeof(raddle_context_desc), .backend = GPU_BACKEND, __VA_ARGS__})
 
 // Makes a context, a stream, memory, and every job with its plan.
 Rig *rig_open(const raddle_context_desc *desc);

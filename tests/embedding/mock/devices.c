@@ -4,8 +4,9 @@
 #include "state.h"
 
 static Object *primaries[MOCK_DEVICES];
+static bool lasts[MOCK_DEVICES];
 
-static const MockCard *card_of(CUdevice device) {
+const MockCard *card_of(CUdevice device) {
   REQUIRE(device >= 0 && device < mock_machine.devices, "there is no such device");
   return &mock_machine.cards[device];
 }
@@ -14,6 +15,16 @@ static Object *create_context(CUdevice device) {
   Object *context = create(CONTEXT);
   context->device = device;
   return context;
+}
+
+static Object *primary_context(CUdevice device) {
+  if (!primaries[device] || primaries[device]->dead) primaries[device] = create_context(device);
+  return primaries[device];
+}
+
+Object *lasting_context(CUdevice device) {
+  lasts[device] = true;
+  return primary_context(device);
 }
 
 CUcontext mock_create_context(CUdevice device) {
@@ -45,9 +56,11 @@ CUresult cuDeviceGetName(char *name, int room, CUdevice device) {
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
   ENTER(0);
   card_of(device);
-  *bytes = (size_t)80 << 30;
+  *bytes = mock_machine.card_bytes;
   return result;
 }
+
+int processors_of(const MockCard *card) { return card->processors ? card->processors : 132; }
 
 static int attribute_of(const MockCard *card, CUdevice_attribute attribute) {
   switch (attribute) {
@@ -56,7 +69,7 @@ static int attribute_of(const MockCard *card, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
       return card->capability % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-      return card->processors ? card->processors : 132;
+      return processors_of(card);
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
       return MOCK_L2_BYTES;
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
@@ -75,8 +88,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   ENTER(BLOCKS);
   card_of(device);
-  if (mock_counts.retains[device]++ == 0) primaries[device] = create_context(device);
-  *context = (CUcontext)primaries[device];
+  mock_counts.retains[device]++;
+  *context = (CUcontext)primary_context(device);
   return result;
 }
 
@@ -85,7 +98,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   ENTER(BLOCKS | RELEASES);
   card_of(device);
   REQUIRE(mock_counts.retains[device] > 0, "the primary context is not retained");
-  if (--mock_counts.retains[device] == 0) destroy(primaries[device]);
+  if (--mock_counts.retains[device] == 0 && !lasts[device]) destroy(primaries[device]);
   return result;
 }
 

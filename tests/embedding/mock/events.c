@@ -28,7 +28,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   Object *recorded = find_own(event, EVENT);
   REQUIRE(!use_stream(stream), "a captured event means nothing outside its graph");
   REQUIRE(recorded->event.waiters == 0, "a thread is waiting for the event's earlier place");
-  recorded->event.state = PENDING;
+  recorded->event.state = is_emulating() ? PASSED : PENDING;
   recorded->event.place = (Place){stream, mock_counts.calls};
   recorded->event.clock = clock_of(stream);
   recorded->event.microseconds = mock_counts.microseconds;

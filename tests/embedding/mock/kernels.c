@@ -38,7 +38,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *j
   return result;
 }
 
-static Object *kernel_named(Object *library, const char *name) {
+Object *kernel_named(Object *library, const char *name) {
   EACH_LIVE(known, KERNEL) {
     if (known->kernel.library == library && strcmp(known->kernel.name, name) == 0) return known;
   }
@@ -55,7 +55,7 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
 }
 
 // A context has one function for each kernel, so all plans share its attributes.
-static Object *function_of(Object *kernel) {
+Object *function_of(Object *kernel) {
   const Object *context = current_context();
   EACH_LIVE(known, FUNCTION) {
     if (known->function.kernel == kernel && known->context == context) return known;
@@ -161,18 +161,28 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
   return result;
 }
 
+void launch(const CUlaunchConfig *config, const Object *function, const void *params,
+            size_t params_bytes) {
+  check_shape(config, function);
+  for (unsigned i = 0; i < config->numAttrs; i++)
+    check_attribute(&config->attrs[i], config, function);
+  const Work work = {.kernel = function->function.kernel->kernel.name,
+                     .blocks = config->gridDimX,
+                     .threads = config->blockDimX,
+                     .shared_bytes = config->sharedMemBytes,
+                     .from = params,
+                     .bytes = params_bytes};
+  mock_counts.captured_launches += submit(work, config->hStream);
+  add_work(config->hStream);
+  if (mock_kernel) mock_kernel(params, config->hStream);
+  mock_counts.launches++;
+  mock_counts.microseconds += mock_machine.launch_microseconds;
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
                           void **extra) {
   ENTER(IN_CONTEXT);
-  const Object *launched = find_own(function, FUNCTION);
-  check_shape(config, launched);
-  for (unsigned i = 0; i < config->numAttrs; i++)
-    check_attribute(&config->attrs[i], config, launched);
   REQUIRE(arguments && arguments[0] && !extra, "the arguments are missing");
-  mock_counts.captured_launches += use_stream(config->hStream);
-  add_work(config->hStream);
-  if (mock_kernel) mock_kernel(arguments[0], config->hStream);
-  mock_counts.launches++;
-  mock_counts.microseconds += mock_machine.launch_microseconds;
+  launch(config, find_own(function, FUNCTION), arguments[0], 0);
   return result;
 }

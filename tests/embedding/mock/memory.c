@@ -1,9 +1,10 @@
 // Memory. A device address faults if the host touches it, and only copies reach its contents.
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "state.h"
+
+// Of one allocation. Pages that are never touched take no memory.
+static const size_t MOST_BYTES = (size_t)1 << 40;
 
 static char *map(size_t bytes, int protection) {
   char *pages = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -24,11 +25,10 @@ static CUdeviceptr allocate(MemoryKind kind, size_t bytes) {
   block->memory.bytes = bytes;
   block->memory.contents = contents;
   return block->memory.address =
-             (CUdeviceptr)(is_on_device(kind) ? map(bytes, PROT_NONE) : contents);
+             (CUdeviceptr)(is_on_device(kind) && !is_emulating() ? map(bytes, PROT_NONE) : contents);
 }
 
-// NULL for ordinary host memory.
-static Object *block_at(CUdeviceptr address) {
+Object *block_at(CUdeviceptr address) {
   EACH_LIVE(block, MEMORY) {
     if (address - block->memory.address < block->memory.bytes) return block;
   }
@@ -44,7 +44,7 @@ static void release(CUdeviceptr address, MemoryKind kind) {
           "the memory belongs to another context");
   check_is_not_copied(block->memory.contents, block->memory.bytes);
   mock_counts.bytes -= block->memory.bytes;
-  if (is_on_device(block->memory.kind)) munmap((void *)address, block->memory.bytes);
+  if ((char *)address != block->memory.contents) munmap((void *)address, block->memory.bytes);
   munmap(block->memory.contents, block->memory.bytes);
   destroy(block);
 }
@@ -72,7 +72,8 @@ static void use_pool(CUstream stream) {
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   ENTER(IN_CONTEXT | BLOCKS);
-  if (mock_machine.most_bytes && mock_counts.bytes + bytes > mock_machine.most_bytes) {
+  const size_t most = mock_machine.most_bytes;
+  if (bytes > MOST_BYTES || (most && mock_counts.bytes + bytes > most)) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   *address = allocate(DEVICE_MEMORY, bytes);
@@ -126,26 +127,18 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
   const Object *block = block_at(from);
   if (block && block->memory.kind == PINNED_MEMORY) watch_source(source, bytes, stream);
   mock_counts.pageable_copies += !block;
-  if (use_stream(stream)) {
+  if (submit((Work){.to = target, .from = source, .bytes = bytes}, stream)) {
     REQUIRE(block_at(to) && block_at(from), "a copy with pageable memory cannot be captured");
-  } else {
-    memcpy(target, source, bytes);
   }
   mock_counts.copies++;
   return result;
-}
-
-// Whole pages are zeroed by dropping them, so that a large fill costs no time or memory.
-static void fill(char *target, unsigned char value, size_t bytes) {
-  const bool whole_pages = ((uintptr_t)target | bytes) % (size_t)sysconf(_SC_PAGESIZE) == 0;
-  if (value || !whole_pages || madvise(target, bytes, MADV_DONTNEED)) memset(target, value, bytes);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
   ENTER(IN_CONTEXT);
   REQUIRE(block_at(address), "the device cannot reach the memory");
   char *target = mock_touch(address, bytes, stream, true);
-  if (!use_stream(stream)) fill(target, value, bytes);
+  submit((Work){.to = target, .value = value, .bytes = bytes}, stream);
   add_work(stream);
   mock_counts.cache_flushes += bytes > MOCK_L2_BYTES;
   mock_counts.microseconds += 1;

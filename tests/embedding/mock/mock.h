@@ -1,7 +1,8 @@
-// A mock of the CUDA driver, as a test steers and observes it.
+// A mock of the CUDA driver and of the HIP runtime, as a test steers and observes it. Both keep the
+// same books, so a test may use CUDA's calls for the host's own part whichever the library uses.
 //
-// It keeps the books that a driver keeps, and runs no kernel. It ends the process with a message
-// at any misuse, including much that a real driver would let pass, and at exit if anything leaked.
+// It runs no kernel, unless `work.c` is given emulated ones. It ends the process with a message at
+// any misuse, including much that a real driver would let pass, and at exit if anything leaked.
 #ifndef RADDLE_TESTS_MOCK_H
 #define RADDLE_TESTS_MOCK_H
 
@@ -15,14 +16,17 @@ typedef struct {
   int ptx_version;  // What kernels were compiled from. 0 is `capability`.
   int processors;   // 0 is 132.
   bool lacks_memory_pools;
+  const char *hip_target;  // NULL is gfx942.
 } MockCard;
 
 // The machine. Change it before the first call, or while no context is open.
 typedef struct {
   CUresult init_result;
-  int driver_version;
+  int driver_version, hip_version;
+  bool hip_rejects_unknown_memory;  // Rather than call it unregistered.
   int devices;
   double launch_microseconds;  // What events measure of each launch.
+  size_t card_bytes;           // What a card says that it has.
   size_t most_bytes;           // What may be allocated at once. 0 is no limit.
   MockCard cards[MOCK_DEVICES];
 } MockMachine;
@@ -64,10 +68,14 @@ typedef struct {
   int depth;  // Of the stack of contexts.
   CUcontext current;
   CUstreamCaptureMode mode;
+  int hip_device, hip_error;  // What `hipGetDevice` and `hipGetLastError` would give.
 } MockThread;
 
 // The calling thread's state. None of the functions below counts as a call.
 MockThread mock_thread(void);
+
+// Makes a HIP device current, as the host would.
+void mock_choose_hip_device(int device);
 
 // From now on, work that this thread enqueues on any other stream is misuse.
 void mock_expect_stream(CUstream stream);

@@ -5,8 +5,10 @@
 
 MockMachine mock_machine = {
     .driver_version = CUDA_VERSION,
+    .hip_version = 70125424,
     .devices = MOCK_DEVICES,
     .launch_microseconds = 10000,
+    .card_bytes = (size_t)80 << 30,
     .cards = {{.capability = 90}, {.capability = 90}},
 };
 MockCounts mock_counts;
@@ -42,6 +44,7 @@ static bool would_spoil_a_capture(void) {
 
 CUresult enter(const char *call, int traits) {
   lock();
+  if (thread.hip_call) call = thread.hip_call, initialised = true;
   thread.call = call;
   REQUIRE(initialised || traits & BEFORE_INIT, "the driver is not initialised");
   if (traits & IN_CONTEXT) current_context();
@@ -68,6 +71,9 @@ Object *create(Kind kind) {
 }
 
 void destroy(Object *object) {
+  Object **link = &objects;
+  while (*link != object) link = &(*link)->next;
+  *link = object->next;
   object->dead = true;
   mock_counts.live -= can_leak(object->kind);
 }
@@ -94,7 +100,7 @@ const MockCard *current_card(void) { return &mock_machine.cards[current_context(
 
 MockThread mock_thread(void) {
   Object *current = thread.depth > 0 ? thread.stack[thread.depth - 1] : NULL;
-  return (MockThread){.depth = thread.depth, .current = (CUcontext)current, .mode = thread.mode};
+  return (MockThread){.depth = thread.depth, .current = (CUcontext)current, .mode = thread.mode, .hip_device = thread.hip_device, .hip_error = thread.hip_error};
 }
 
 CUresult cuInit(unsigned flags) {

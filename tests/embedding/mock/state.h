@@ -30,13 +30,26 @@ typedef struct {
   long ended[MOST_STREAMS];
 } Clock;
 
+// A launch, a copy or a fill.
+typedef struct Work {
+  const char *kernel;
+  unsigned blocks, threads, shared_bytes;
+  void *to;
+  const void *from;  // The source of a copy, or a kernel's argument.
+  size_t bytes;
+  unsigned char value;
+  struct Work *previous;  // In a graph.
+} Work;
+
 // What every handle points to. None is ever freed, so a stale handle is recognised.
 typedef struct Object {
   Kind kind;
   bool dead;
   struct Object *context, *next;
   union {
-    CUdevice device;  // Of a context.
+    CUdevice device;    // Of a context.
+    const void *image;  // Of a library.
+    Work *last_work;    // Of a graph.
     struct {
       struct Object *library;
       char *name;
@@ -57,6 +70,7 @@ typedef struct Object {
       bool blocking, capturing;
       CUstreamCaptureMode mode;
       pthread_t capturer;
+      Work *last_captured;
       Progress progress;
     } stream;
     struct {
@@ -74,6 +88,8 @@ enum { MOST_DEPTH = 8 };
 
 typedef struct {
   const char *call;
+  const char *hip_call;  // The one that the CUDA call under way stands for.
+  int hip_device, hosts_hip_device, hip_error;
   Object *stack[MOST_DEPTH];
   int depth;
   CUstreamCaptureMode mode;
@@ -82,12 +98,12 @@ typedef struct {
 } Thread;
 
 extern _Thread_local Thread thread;
-// Newest first.
+// The live ones, newest first.
 extern Object *objects;
 
 #define EACH_LIVE(object, wanted)                               \
   for (Object *object = objects; object; object = object->next) \
-    if (object->kind == (wanted) && !object->dead)
+    if (object->kind == (wanted))
 
 // What an entry point needs and does. One that asks about work never blocks, but spoils a capture
 // as if it did.
@@ -114,6 +130,26 @@ Object *find(const void *handle, Kind kind);
 Object *find_own(const void *handle, Kind kind);
 Object *current_context(void);
 const MockCard *current_card(void);
+const MockCard *card_of(CUdevice device);
+int processors_of(const MockCard *card);
+// The device's primary context, which from now on no release ends.
+Object *lasting_context(CUdevice device);
+// NULL for ordinary host memory.
+Object *block_at(CUdeviceptr address);
+
+Object *kernel_named(Object *library, const char *name);
+// The current context's own.
+Object *function_of(Object *kernel);
+// `params_bytes` is 0 where the driver is not told.
+void launch(const CUlaunchConfig *config, const Object *function, const void *params,
+            size_t params_bytes);
+
+// Whether kernels run. Then the host can touch device memory, and all work is done at once.
+bool is_emulating(void);
+// Does the work, or adds it to what the stream is capturing. Returns whether it was captured.
+bool submit(Work work, CUstream stream);
+// Does a graph's work, if kernels run.
+void replay(const Work *last);
 
 // Checks a stream that is about to get work or a wait, and says whether it is being captured.
 bool use_stream(CUstream stream);

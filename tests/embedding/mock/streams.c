@@ -127,6 +127,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   captured->stream.capturing = true;
   captured->stream.mode = mode;
   captured->stream.capturer = pthread_self();
+  captured->stream.last_captured = NULL;
   return result;
 }
 
@@ -138,22 +139,25 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   REQUIRE(pthread_equal(captured->stream.capturer, pthread_self()),
           "another thread began the capture");
   captured->stream.capturing = false;
-  *graph = result == CUDA_SUCCESS ? (CUgraph)create(GRAPH) : NULL;
+  Object *made = result == CUDA_SUCCESS ? create(GRAPH) : NULL;
+  if (made) made->last_work = captured->stream.last_captured;
+  *graph = (CUgraph)made;
   return result;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph graph, unsigned long long flags) {
   ENTER(IN_CONTEXT | BLOCKS);
-  find_own(graph, GRAPH);
   REQUIRE(flags == 0, "the mock knows no flags");
-  *ready = (CUgraphExec)create(GRAPH_EXEC);
+  Object *made = create(GRAPH_EXEC);
+  made->last_work = find_own(graph, GRAPH)->last_work;
+  *ready = (CUgraphExec)made;
   return result;
 }
 
 CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
   ENTER(IN_CONTEXT);
-  find_own(ready, GRAPH_EXEC);
-  use_stream(stream);
+  const Object *launched = find_own(ready, GRAPH_EXEC);
+  if (!use_stream(stream)) replay(launched->last_work);
   mock_counts.graph_launches++;
   return result;
 }

@@ -33,7 +33,7 @@ static void during_another_threads_capture(void *(*body)(void *), void *argument
 }
 
 static void *tour_both_devices(void *unused) {
-  for (int device = 0; device < MOCK_DEVICES; device++) tour(CUDA(.device = device));
+  for (int device = 0; device < MOCK_DEVICES; device++) tour(GPU(.device = device));
   return unused;
 }
 
@@ -58,7 +58,7 @@ static void *collect(void *argument) {
 }
 
 SCENARIO(a_collector_thread_can_destroy_everything_during_a_capture) {
-  Rig *rig = rig_open(CUDA(.device = 1));
+  Rig *rig = rig_open(GPU(.device = 1));
   Garbage garbage = {.rig = rig, .graph = rig_capture(rig)};
   raddle_chain_args args;
   garbage.lanes = rig_lanes(rig, 2, 1, &args);
@@ -69,7 +69,7 @@ SCENARIO(a_collector_thread_can_destroy_everything_during_a_capture) {
 
 SCENARIO(plans_can_be_made_run_and_destroyed_within_the_hosts_capture) {
   CUstream stream = begin_host_capture();
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   const long packing = mock_counts.launches;
   mock_expect_stream(stream);
   EACH_JOB(job, rig) CALL(job_run, job, stream);
@@ -92,7 +92,7 @@ static void check_waits_are_refused(Rig *rig, void *stream, CUstream capturing) 
 }
 
 SCENARIO(calls_that_wait_are_refused_under_the_hosts_capture_and_leave_it_whole) {
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   CUstream stream = begin_host_capture();
   check_waits_are_refused(rig, stream, stream);
   check_waits_are_refused(rig, NULL, stream);
@@ -101,7 +101,7 @@ SCENARIO(calls_that_wait_are_refused_under_the_hosts_capture_and_leave_it_whole)
 }
 
 SCENARIO(calls_that_wait_are_refused_under_the_librarys_capture_and_leave_it_whole) {
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   raddle_graph *graph;
   CALL(raddle_graph_begin, rig->context, rig->stream);
   check_waits_are_refused(rig, rig->stream, rig->stream);
@@ -111,7 +111,7 @@ SCENARIO(calls_that_wait_are_refused_under_the_librarys_capture_and_leave_it_who
 }
 
 SCENARIO(a_capture_cannot_begin_twice_end_twice_or_take_the_default_stream) {
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   raddle_graph *graph, *none;
   REFUSED("default stream", raddle_graph_begin, rig->context, NULL);
   CALL(raddle_graph_begin, rig->context, rig->stream);

@@ -12,8 +12,8 @@ static bool is_built_for(const raddle_context_desc *desc) {
 
 static void check_gets_no_hopper_launch(MockCard card) {
   mock_machine.cards[0] = card;
-  CHECK(!is_built_for(CUDA(.tier = RADDLE_TIER_HOPPER)));
-  if (is_built_for(CUDA())) tour(CUDA());
+  CHECK(!is_built_for(GPU(.tier = RADDLE_TIER_HOPPER)));
+  if (is_built_for(GPU())) tour(GPU());
   CHECK(mock_counts.cluster_launches == 0 && mock_counts.overlapped_launches == 0);
 }
 
@@ -30,11 +30,11 @@ SCENARIO(a_newer_card_that_runs_older_ptx_never_gets_them) {
 }
 
 SCENARIO(hopper_gets_them_unless_the_context_names_a_lower_tier) {
-  tour(CUDA(.tier = RADDLE_TIER_GENERAL));
-  if (is_built_for(CUDA(.tier = RADDLE_TIER_SM80))) tour(CUDA(.tier = RADDLE_TIER_SM80));
+  tour(GPU(.tier = RADDLE_TIER_GENERAL));
+  if (is_built_for(GPU(.tier = RADDLE_TIER_SM80))) tour(GPU(.tier = RADDLE_TIER_SM80));
   CHECK(mock_counts.cluster_launches == 0 && mock_counts.overlapped_launches == 0);
-  tour(CUDA());
-  const bool hopper = is_built_for(CUDA(.tier = RADDLE_TIER_HOPPER));
+  tour(GPU());
+  const bool hopper = is_built_for(GPU(.tier = RADDLE_TIER_HOPPER));
   CHECK(hopper == (mock_counts.cluster_launches + mock_counts.overlapped_launches > 0));
 }
 
@@ -49,7 +49,7 @@ SCENARIO(a_fixed_shape_that_no_launch_holds_is_refused_when_the_plan_is_made) {
                                 .max_batch = 1ll << 31,
                                 .max_q_len = 1,
                                 .max_kv_len = 1};
-  CALL(raddle_context_create, CUDA(), &context);
+  CALL(raddle_context_create, GPU(), &context);
   EXPECT(RADDLE_ERROR_UNSUPPORTED, "2147483648 blocks", raddle_attention_create, context, &desc,
          &plan);
   desc.max_batch--;
@@ -60,8 +60,8 @@ SCENARIO(a_fixed_shape_that_no_launch_holds_is_refused_when_the_plan_is_made) {
 
 SCENARIO(unlike_cards_in_one_process_keep_their_own_limits) {
   mock_machine.cards[1].capability = 86;
-  Rig *hopper = rig_open(CUDA());
-  if (is_built_for(CUDA(.device = 1))) tour(CUDA(.device = 1));
+  Rig *hopper = rig_open(GPU());
+  if (is_built_for(GPU(.device = 1))) tour(GPU(.device = 1));
   const long launches = mock_counts.launches;
   rig_run(hopper);
   CHECK(mock_counts.launches >= launches + JOBS);

@@ -5,7 +5,7 @@
 #include "rig.h"
 
 SCENARIO(a_thread_without_a_context_is_left_without_one) {
-  for (int device = 0; device < MOCK_DEVICES; device++) tour(CUDA(.device = device));
+  for (int device = 0; device < MOCK_DEVICES; device++) tour(GPU(.device = device));
   CHECK(mock_counts.launches > 0 && mock_thread().depth == 0);
 }
 
@@ -18,21 +18,21 @@ SCENARIO(a_foreign_context_and_any_capture_mode_stay_current) {
   CU(cuCtxPushCurrent(foreign));
   for (size_t i = 0; i < COUNT(modes); i++) {
     CU(cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){modes[i]}));
-    for (int device = 0; device < MOCK_DEVICES; device++) tour(CUDA(.device = device));
+    for (int device = 0; device < MOCK_DEVICES; device++) tour(GPU(.device = device));
     CHECK(mock_thread().current == foreign && mock_thread().mode == modes[i]);
   }
 }
 
 SCENARIO(a_borrowed_context_gets_the_work_and_is_never_released) {
   CUcontext own = mock_create_context(1), primary, owner;
-  Rig *rig = rig_open(CUDA(.device = 1, .native_context = own));
+  Rig *rig = rig_open(GPU(.device = 1, .native_context = own));
   CU(cuStreamGetCtx(rig->stream, &owner));
   CHECK(owner == own && mock_counts.retains[1] == 0);
   rig_run(rig);
   rig_close(rig);
 
   CU(cuDevicePrimaryCtxRetain(&primary, 1));
-  tour(CUDA(.device = 1, .native_context = primary));
+  tour(GPU(.device = 1, .native_context = primary));
   CHECK(mock_counts.retains[1] == 1);
   CU(cuDevicePrimaryCtxRelease(1));
 }
@@ -40,7 +40,7 @@ SCENARIO(a_borrowed_context_gets_the_work_and_is_never_released) {
 SCENARIO(a_borrowed_context_must_be_on_the_named_device) {
   raddle_context *context;
   REFUSED("native_context is not on device 0", raddle_context_create,
-          CUDA(.native_context = mock_create_context(1)), &context);
+          GPU(.native_context = mock_create_context(1)), &context);
   CHECK(context == NULL);
 }
 
@@ -48,7 +48,7 @@ SCENARIO(the_primary_context_is_shared_with_the_host) {
   CUcontext primary, owner;
   CU(cuInit(0));
   CU(cuDevicePrimaryCtxRetain(&primary, 0));
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   CU(cuStreamGetCtx(rig->stream, &owner));
   rig_close(rig);
   CHECK(owner == primary && mock_counts.retains[0] == 1);
@@ -63,7 +63,7 @@ static void destroy_in_order(Rig *rig, Operation first, const int order[HANDLES]
   Job *jobs[PLANS];
   raddle_context *context;
   raddle_graph *graph;
-  CALL(raddle_context_create, CUDA(), &context);
+  CALL(raddle_context_create, GPU(), &context);
   EACH_JOB(job, rig) {
     if (job->operation >= first && job->operation < first + PLANS)
       jobs[job->operation - first] = job;
@@ -102,7 +102,7 @@ static int try_every_order(Rig *rig, Operation first, int order[HANDLES], int pl
 }
 
 SCENARIO(handles_are_destroyed_in_any_order_and_the_last_releases_the_device) {
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   for (Operation first = 0; first <= CHAIN; first += PLANS) {
     CHECK(try_every_order(rig, first, (int[HANDLES]){0}, 0, 0) == 120);
   }
@@ -115,7 +115,7 @@ static void *tour_repeatedly(void *desc) {
 }
 
 SCENARIO(threads_use_both_devices_at_once) {
-  raddle_context_desc *descs[] = {CUDA(), CUDA(.device = 1), CUDA(), CUDA(.device = 1)};
+  raddle_context_desc *descs[] = {GPU(), GPU(.device = 1), GPU(), GPU(.device = 1)};
   pthread_t threads[COUNT(descs)];
   for (size_t i = 0; i < COUNT(descs); i++)
     CHECK(pthread_create(&threads[i], NULL, tour_repeatedly, descs[i]) == 0);

@@ -1,28 +1,48 @@
 // A program that links the library alone. The test that runs it decides what driver it finds.
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cpu.h"
 
 SCENARIO(no_driver_is_found) {
-  check_cuda_is_refused(0, RADDLE_ERROR_UNAVAILABLE, "no CUDA driver was found");
+  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE, "no CUDA driver was found");
 }
 
 SCENARIO(the_driver_lacks_a_symbol) {
-  check_cuda_is_refused(0, RADDLE_ERROR_UNAVAILABLE, "too old: it lacks cuLibraryLoadData");
+  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE, "too old: it lacks cuLibraryLoadData");
 }
 
 SCENARIO(cuda_is_not_built_in) {
-  check_cuda_is_refused(0, RADDLE_ERROR_UNAVAILABLE, "this build has no CUDA kernels");
+  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE, "this build has no CUDA kernels");
 }
 
 SCENARIO(hip_is_not_built_in) {
+  check_is_refused(RADDLE_BACKEND_HIP, 0, RADDLE_ERROR_UNAVAILABLE, "with the feature `hip`");
+}
+
+SCENARIO(neither_driver_is_found) {
+  check_is_refused(RADDLE_BACKEND_HIP, 0, RADDLE_ERROR_UNAVAILABLE, "no HIP driver was found");
+  check_is_refused(RADDLE_BACKEND_HIP, 0, RADDLE_ERROR_UNAVAILABLE, "LD_LIBRARY_PATH");
+  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE, "CUDA");
+}
+
+SCENARIO(the_hip_driver_lacks_a_symbol) {
+  check_is_refused(RADDLE_BACKEND_HIP, 0, RADDLE_ERROR_UNAVAILABLE, "it lacks hipMallocAsync");
+}
+
+SCENARIO(a_hip_context_opens) {
   raddle_context *context;
-  raddle_backend_info info = {.struct_size = sizeof info};
   const raddle_context_desc desc = {.struct_size = sizeof desc, .backend = RADDLE_BACKEND_HIP};
-  OK(raddle_backend_get_info, desc.backend, &info);
-  CHECK(!info.built_in && info.device_count == 0 && info.reason[0]);
-  EXPECT(RADDLE_ERROR_UNAVAILABLE, info.reason, raddle_context_create, &desc, &context);
+  OK(raddle_context_create, &desc, &context);
+  raddle_context_destroy(context);
+}
+
+// The host has loaded `libamdhip64.so.6`, and `libamdhip64.so.7` lies beside it.
+SCENARIO(the_host_has_its_own_hip_driver) {
+  CHECK(dlopen("libamdhip64.so.6", RTLD_NOW));
+  a_hip_context_opens();
+  CHECK(!dlopen("libamdhip64.so.7", RTLD_NOW | RTLD_NOLOAD));
 }
 
 SCENARIO(a_child_is_forked) {

@@ -14,7 +14,7 @@ static Trial *trial;
 
 static void tour_with_fault(const void *fault) {
   mock_fault = *(const MockFault *)fault;
-  tour(CUDA(.device = 1));
+  tour(GPU(.device = 1));
   *trial = (Trial){mock_fault, mock_counts};
 }
 
@@ -32,7 +32,7 @@ static void fail_each_call(void) {
     const char *victim = trial->fault.victim;
     CHECK(victim && trial->counts.retains[1] == 0);
     // Nothing in a context can be freed when the context cannot be made current.
-    if (trial->counts.live > 0 && !strstr(victim, "cuCtxPushCurrent")) {
+    if (trial->counts.live > 0 && !binds_the_device(victim)) {
       fprintf(stderr, "a failure of %s, call %ld of %ld, leaks\n", victim, call, calls);
       leaks++;
     }

@@ -14,7 +14,7 @@ typedef struct {
 } Server;
 
 static Server open_server(uint32_t lane_count, uint32_t depth) {
-  Server server = {.rig = rig_open(CUDA(.device = 1))};
+  Server server = {.rig = rig_open(GPU(.device = 1))};
   server.lanes = rig_lanes(server.rig, lane_count, depth, &server.args);
   return server;
 }
@@ -249,7 +249,7 @@ SCENARIO(a_submit_that_fails_at_any_call_takes_no_place_and_leaves_no_work_behin
 }
 
 SCENARIO(streams_and_memory_that_a_request_cannot_use_are_refused_and_take_no_place) {
-  Rig *other = rig_open(CUDA());
+  Rig *other = rig_open(GPU());
   Server server = open_server(1, 2);
   const raddle_ticket ticket = submit(&server);
   raddle_ticket none;
@@ -282,7 +282,7 @@ SCENARIO(lanes_outlive_their_chain_and_context_and_finish_their_requests_as_they
     if (lanes_first) DESTROY(raddle_lanes_destroy, server.lanes);
     rig_close(server.rig);
     if (!lanes_first) {
-      CHECK(mock_counts.retains[1] == 1 && stats_of(&server).in_flight == PLACES);
+      CHECK(mock_counts.retains[1] == HAS_CONTEXTS && stats_of(&server).in_flight == PLACES);
       DESTROY(raddle_lanes_destroy, server.lanes);
     }
     CHECK(mock_counts.abandoned_events == 0);

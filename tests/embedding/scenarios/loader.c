@@ -106,7 +106,7 @@ SCENARIO(dense_pinned_rows_are_copied_from_where_they_lie_however_they_are_label
   for (int row = 0; row < 20 * BATCH_ROWS; row++) {
     memcpy((double *)desc.host.data + 2 * row * WIDTH, numbered + row * WIDTH, 8 * WIDTH);
   }
-  pageable.host.device_type = RADDLE_DEVICE_CUDA_HOST;
+  pageable.host.device_type = GPU_PINNED;
   CHECK(run_pass(host, spread).bytes_staged == 20 * BATCH_BYTES);
   CHECK(run_pass(host, pageable).bytes_staged == 20 * BATCH_BYTES);
 
@@ -122,17 +122,17 @@ SCENARIO(dense_pinned_rows_are_copied_from_where_they_lie_however_they_are_label
 SCENARIO(streams_and_memory_that_a_loader_cannot_use_are_refused_and_take_no_batch) {
   const Host host = host_open();
   Host other;
-  CALL(raddle_context_create, CUDA(.device = 0), &other.context);
+  CALL(raddle_context_create, GPU(.device = 0), &other.context);
   CALL(raddle_stream_create, other.context, &other.stream);
   raddle_loader_desc desc = describe_pass(4, 2, 2);
   raddle_loader *loader = open_pass(host, desc), *none;
   raddle_batch *batch;
   raddle_batch_info info = {.struct_size = sizeof info};
   raddle_graph *graph;
-  INVALID("another CUDA context", raddle_loader_next, loader, other.stream, &batch);
+  INVALID("belongs to another " GPU_NAME, raddle_loader_next, loader, other.stream, &batch);
   INVALID("output is in host", raddle_loader_next_into, loader, &desc.host, host.stream, &info);
   CALL(raddle_memory_alloc, host.context, RADDLE_MEMORY_DEVICE, sizeof numbered, &desc.host.data);
-  INVALID("host is on CUDA device 1", raddle_loader_create, host.context, &desc, NULL, &none);
+  INVALID("host is on " GPU_NAME " device 1", raddle_loader_create, host.context, &desc, NULL, &none);
   CALL(raddle_graph_begin, host.context, host.stream);
   INVALID("being captured", raddle_loader_next, loader, host.stream, &batch);
   CALL(raddle_graph_end, host.context, host.stream, &graph);

@@ -183,7 +183,7 @@ SCENARIO(a_failure_at_any_call_of_a_pass_is_a_status_that_loses_no_batch_and_lea
     if (in_child(pass_with_fault, &call) != 0) FAIL("after a failure at call %ld", call);
     // Nothing in a context can be freed when the context cannot be made current.
     const char *victim = trial->fault.victim ? trial->fault.victim : "nothing";
-    if (trial->counts.live > 1 && !strstr(victim, "cuCtxPushCurrent")) {
+    if (trial->counts.live > 1 && !binds_the_device(victim)) {
       FAIL("a failure of %s, call %ld, leaks", victim, call);
     }
   }

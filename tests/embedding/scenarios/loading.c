@@ -48,6 +48,7 @@ SCENARIO(loading_starts_no_thread_and_only_asking_for_cuda_loads_the_driver) {
   CHECK(!is_loaded("libcuda.so.1"));
   const bool built_in = use_cuda(plugin);
   CHECK(is_loaded("libcuda.so.1") == built_in);
+  CHECK(!is_loaded("libamdhip64.so.7") && !is_loaded("libamdhip64.so.6"));
 }
 
 SCENARIO(opening_and_closing_it_repeatedly_leaves_no_thread_or_file) {

@@ -2,7 +2,7 @@
 #include "rig.h"
 
 SCENARIO(a_run_launches_on_the_callers_stream_with_no_allocation_wait_or_copy) {
-  Rig *rig = rig_open(CUDA(.device = 1));
+  Rig *rig = rig_open(GPU(.device = 1));
   CUstream streams[] = {rig->stream, NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD};
   for (size_t i = 0; i < COUNT(streams); i++) {
     mock_expect_stream(streams[i]);
@@ -22,7 +22,7 @@ SCENARIO(a_run_launches_on_the_callers_stream_with_no_allocation_wait_or_copy) {
 SCENARIO(one_call_forms_give_their_scratch_back_with_or_without_memory_pools) {
   mock_machine.cards[1].lacks_memory_pools = true;
   for (int device = 0; device < MOCK_DEVICES; device++) {
-    Rig *rig = rig_open(CUDA(.device = device));
+    Rig *rig = rig_open(GPU(.device = device));
     EACH_JOB(job, rig) {
       const MockCounts counts = mock_counts;
       CALL(job_one_call, job, rig->context, rig->stream);
@@ -65,10 +65,10 @@ static void check_scratch_is_refused(Rig *rig, void *data) {
 }
 
 SCENARIO(memory_of_the_other_device_is_refused_however_it_is_labelled) {
-  Rig *other = rig_open(CUDA(.device = 1)), *rig = rig_open(CUDA());
-  check_tensors_are_refused(rig, other->arena, RADDLE_DEVICE_CUDA, 1);
-  check_tensors_are_refused(rig, other->arena, RADDLE_DEVICE_CUDA, 0);
-  check_tensors_are_refused(rig, other->arena, RADDLE_DEVICE_CUDA_MANAGED, 0);
+  Rig *other = rig_open(GPU(.device = 1)), *rig = rig_open(GPU());
+  check_tensors_are_refused(rig, other->arena, GPU_MEMORY, 1);
+  check_tensors_are_refused(rig, other->arena, GPU_MEMORY, 0);
+  check_tensors_are_refused(rig, other->arena, GPU_MANAGED, 0);
   check_scratch_is_refused(rig, other->arena);
   REFUSED("did not allocate it", raddle_memory_free, rig->context, other->arena);
   rig_close(rig);
@@ -76,12 +76,12 @@ SCENARIO(memory_of_the_other_device_is_refused_however_it_is_labelled) {
 }
 
 SCENARIO(ordinary_host_memory_is_refused_however_it_is_labelled) {
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   void *host = aligned_alloc(256, rig->used);
   CHECK(host);
   check_tensors_are_refused(rig, host, RADDLE_DEVICE_CPU, 0);
-  check_tensors_are_refused(rig, host, RADDLE_DEVICE_CUDA, 0);
-  check_tensors_are_refused(rig, host, RADDLE_DEVICE_CUDA_HOST, 0);
+  check_tensors_are_refused(rig, host, GPU_MEMORY, 0);
+  check_tensors_are_refused(rig, host, GPU_PINNED, 0);
   check_scratch_is_refused(rig, host);
   REFUSED("did not allocate it", raddle_memory_free, rig->context, host);
   free(host);
@@ -90,15 +90,15 @@ SCENARIO(ordinary_host_memory_is_refused_however_it_is_labelled) {
 
 SCENARIO(pinned_and_managed_memory_are_taken_on_either_device) {
   enum { BYTES = 1 << 20 };
-  Rig *rig = rig_open(CUDA(.device = 1));
+  Rig *rig = rig_open(GPU(.device = 1));
   void *pinned;
   CUdeviceptr managed;
   CU(cuCtxPushCurrent(mock_create_context(0)));
   CU(cuMemHostAlloc(&pinned, BYTES, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
   CU(cuMemAllocManaged(&managed, BYTES, CU_MEM_ATTACH_GLOBAL));
   raddle_encoder_args *args = &rig->jobs[0].encoder.args;
-  args->input.data = pinned, args->input.device_type = RADDLE_DEVICE_CUDA_HOST;
-  args->output.data = (void *)managed, args->output.device_type = RADDLE_DEVICE_CUDA_MANAGED;
+  args->input.data = pinned, args->input.device_type = GPU_PINNED;
+  args->output.data = (void *)managed, args->output.device_type = GPU_MANAGED;
   const long launches = mock_counts.launches;
   CALL(job_run, rig->jobs, rig->stream);
   CHECK(mock_counts.launches > launches);
@@ -108,7 +108,7 @@ SCENARIO(pinned_and_managed_memory_are_taken_on_either_device) {
 }
 
 SCENARIO(a_report_in_device_memory_is_never_read_by_the_host) {
-  Rig *rig = rig_open(CUDA());
+  Rig *rig = rig_open(GPU());
   raddle_report_info info = {.struct_size = sizeof info};
   EXPECT(RADDLE_ERROR_UNSUPPORTED, "pinned", raddle_report_poll, rig->context, rig->report, &info);
   rig_close(rig);
@@ -116,9 +116,9 @@ SCENARIO(a_report_in_device_memory_is_never_read_by_the_host) {
 
 SCENARIO(a_stream_of_another_device_or_context_is_refused) {
   const char *words = "stream belongs to another";
-  Rig *others[] = {rig_open(CUDA(.device = 1)),
-                   rig_open(CUDA(.native_context = mock_create_context(0)))};
-  Rig *rig = rig_open(CUDA());
+  Rig *others[] = {rig_open(GPU(.device = 1)),
+                   rig_open(HAS_CONTEXTS ? GPU(.native_context = mock_create_context(0)) : GPU(.device = 1))};
+  Rig *rig = rig_open(GPU());
   raddle_graph *graph = rig_capture(rig), *none;
   const long launches = mock_counts.launches;
   for (size_t i = 0; i < COUNT(others); i++) {

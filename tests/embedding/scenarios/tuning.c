@@ -3,6 +3,9 @@
 
 enum { MOST_CANDIDATES = 256 };
 
+#define TEXT(tokens) #tokens
+#define NUMBER(macro) TEXT(macro)
+
 #define EACH_ATTENTION(job, rig) EACH_JOB(job, rig) if (job->operation == ATTEND)
 
 typedef struct {
@@ -47,7 +50,7 @@ SCENARIO(a_timing_holds_one_runs_launches_and_follows_a_fill_larger_than_l2) {
   mock_machine.cards[1].lacks_memory_pools = true;
   mock_machine.launch_microseconds = 125;
   for (int device = 0; device < MOCK_DEVICES; device++) {
-    Rig *rig = rig_open(CUDA(.device = device));
+    Rig *rig = rig_open(GPU(.device = device));
     EACH_ATTENTION(job, rig) {
       double times[MOST_CANDIDATES];
       uint32_t fastest, count = count_candidates(job);
@@ -67,7 +70,7 @@ SCENARIO(a_timing_holds_one_runs_launches_and_follows_a_fill_larger_than_l2) {
 }
 
 SCENARIO(timing_is_refused_under_capture_or_on_a_foreign_stream_and_storing_is_not) {
-  Rig *other = rig_open(CUDA(.device = 1)), *rig = rig_open(CUDA());
+  Rig *other = rig_open(GPU(.device = 1)), *rig = rig_open(GPU());
   raddle_graph *graph;
   CALL(raddle_graph_begin, rig->context, rig->stream);
   EACH_ATTENTION(job, rig) {
@@ -76,7 +79,7 @@ SCENARIO(timing_is_refused_under_capture_or_on_a_foreign_stream_and_storing_is_n
     REFUSED("being captured", raddle_attention_tune, plan, args, rig->stream, &(uint32_t){0});
     REFUSED("being captured", raddle_attention_time_candidates, plan, args, 0, 1, rig->stream,
             &(double){0});
-    REFUSED("another CUDA context", raddle_attention_tune, plan, args, other->stream,
+    REFUSED("belongs to another " GPU_NAME, raddle_attention_tune, plan, args, other->stream,
             &(uint32_t){0});
     store(job, 0, &(Stored){0});
   }
@@ -98,19 +101,19 @@ static void check_opening(const raddle_context_desc *where, const raddle_attenti
 
 SCENARIO(a_stored_choice_opens_on_a_like_card_and_on_no_other_kind) {
   const raddle_status refusal = RADDLE_ERROR_UNSUPPORTED_DEVICE;
-  const raddle_context_desc *second = CUDA(.device = 1, .tier = RADDLE_TIER_GENERAL);
-  Rig *rig = rig_open(CUDA(.tier = RADDLE_TIER_GENERAL));
+  const raddle_context_desc *second = GPU(.device = 1, .tier = RADDLE_TIER_GENERAL);
+  Rig *rig = rig_open(GPU(.tier = RADDLE_TIER_GENERAL));
   EACH_ATTENTION(job, rig) {
     Stored stored;
     const raddle_attention_desc desc = store(job, 0, &stored);
     mock_machine.cards[1] = (MockCard){.capability = 90};
     check_opening(second, &desc, RADDLE_OK, "");
-    check_opening(NULL, &desc, refusal, "its backend is 1, but the context's is 0");
-    check_opening(CUDA(.device = 1), &desc, RADDLE_OK, "");
+    check_opening(NULL, &desc, refusal, "its backend is " NUMBER(GPU_BACKEND) ", but the context's is 0");
+    check_opening(GPU(.device = 1), &desc, RADDLE_OK, "");
     mock_machine.cards[1].processors = 114;
     check_opening(second, &desc, refusal, "its processors is 132, but the context's is 114");
-    mock_machine.cards[1] = (MockCard){.capability = 100};
-    check_opening(second, &desc, refusal, "its compute_major is 9, but the context's is 10");
+    mock_machine.cards[1] = (MockCard){.capability = 100, .hip_target = "gfx1100"};
+    check_opening(second, &desc, refusal, "its compute_major is 9, but the context's is 1");
   }
   rig_close(rig);
 }

@@ -11,6 +11,8 @@ pub const RESIDENT_UNITS: [u32; 4] = [1, 2, 4, 16];
 const BLOCK_THREADS: i64 = 256;
 /// Clusters beyond this size leave multiprocessors unused, so blocks grow first.
 const PREFERRED_CLUSTER: i64 = 8;
+/// A resident launch has at most this many threads, which every card can count.
+const THREADS_PER_LAUNCH: i64 = 1 << 31;
 /// Streamed launches take at most this many pieces, or else one row, which bounds the workspace.
 const PIECES_PER_LAUNCH: i64 = 1 << 17;
 
@@ -79,7 +81,7 @@ impl Layout {
         if self.streamed {
             (PIECES_PER_LAUNCH / self.row_blocks()).max(1)
         } else {
-            (i64::from(self.block_threads) << 30) / self.row_threads
+            THREADS_PER_LAUNCH / self.row_threads
         }
     }
 
@@ -136,6 +138,7 @@ mod tests {
                 let launched = rows.min(layout.launch_rows());
                 let lag = layout.lag(launched, limits);
                 assert!(layout.blocks(launched) + lag <= i32::MAX.into());
+                assert!(streamed || layout.blocks(launched) * i64::from(block_threads) < 1 << 32);
                 assert!(!streamed || lag >= layout.row_blocks());
                 let unbounded =
                     Layout::choose(row_units, i64::MAX, limits).workspace_bytes(i64::MAX);

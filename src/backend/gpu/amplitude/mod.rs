@@ -154,7 +154,7 @@ impl Executor<Encode> for AmplitudeKernels {
                 (layout.lag(rows, self.limits), Layout::progress_bytes(rows));
             let grid = Launch {
                 cluster: layout.cluster(),
-                ..Launch::new((layout.blocks(rows) + lag) as u128, block)?
+                ..Launch::new((layout.blocks(rows) + lag) as u128, block, self.gpu.card)?
             };
             let params = AmplitudeParams {
                 first_row,

@@ -7,7 +7,7 @@ use super::chooser::Chooser;
 use super::tiles::{Problem, Tiles};
 use crate::backend::device::Loan;
 use crate::backend::gpu::Gpu;
-use crate::backend::gpu::driver::{Launch, RowTiles};
+use crate::backend::gpu::driver::{Card, Launch, RowTiles};
 use crate::backend::gpu::merge::PartialMerger;
 use crate::backend::gpu::params::{
     AttentionParams, Destination, Divisor, HopperParams, Reporter, Sections, TensorMap, View,
@@ -35,6 +35,7 @@ pub struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     /// Refuses a run that is too large to launch.
     pub fn new(
+        card: Card,
         chooser: &Chooser,
         problem: Problem<'a>,
         build: &'a Build,
@@ -42,9 +43,9 @@ impl<'a> Schedule<'a> {
     ) -> Result<Self> {
         let (tiles, wave) = (Tiles::new(&problem, build), chooser.wave(build));
         let Choice { splits, whole_tiles, cluster_size: cluster, .. } = choice;
-        let grid = Launch::new(tiles.blocks(whole_tiles, splits), build.block)?;
+        let grid = Launch::new(tiles.blocks(whole_tiles, splits), build.block, card)?;
         let value_dim = problem.op.value_dim;
-        PartialMerger::check(tiles.split_rows(whole_tiles), value_dim, splits / cluster)?;
+        PartialMerger::check(card, tiles.split_rows(whole_tiles), value_dim, splits / cluster)?;
         // Starting while the stream's previous kernel ends saves about a microsecond, but deals
         // blocks that share multiprocessors out unevenly, which a few long ones never make up.
         let overlap = build.residents == 1

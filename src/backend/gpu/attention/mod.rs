@@ -84,7 +84,7 @@ impl AttentionKernels {
         let (build, &function) = loaded
             .find(|(build, _)| (build.kernel, build.rows, build.keys) == wanted)
             .ok_or_else(|| Error::Internal(format!("the plan has no kernel for {choice:?}")))?;
-        Ok((function, Schedule::new(&self.chooser, problem, build, choice)?))
+        Ok((function, Schedule::new(self.gpu.card, &self.chooser, problem, build, choice)?))
     }
 
     /// Why the builds that the plan forces cannot take a run.

@@ -14,7 +14,7 @@ use crate::ops::attention::{Attention, Shape};
 use crate::ops::choice::{Choice, Kernel, Order};
 
 fn chooser(tier: Tier, processors: u32, op: &Attention) -> Chooser {
-    Chooser::new(Card { tier, processors, has_sm90a: true }, op).unwrap()
+    Chooser::new(Card { tier, processors, most_threads: u64::MAX, has_sm90a: true }, op).unwrap()
 }
 
 fn choose(processors: u32, op: &Attention, [batch, q_len, kv_len]: [i64; 3]) -> Choice {

@@ -1,16 +1,25 @@
 //! The kernels that the build script embedded.
 
-/// The driver reads a fatbin in place, as aligned structs.
+use crate::error::{Error, Result};
+
+/// A driver reads its code in place, as aligned structs.
 #[repr(C, align(64))]
 pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 
-/// The fatbin of one kernel file.
+/// One kernel file, as a fatbin or as a code object.
 pub struct Image {
     pub stem: &'static str,
-    pub fatbin: &'static Aligned<[u8]>,
+    pub code: &'static Aligned<[u8]>,
 }
 
-pub struct Build {
+impl Image {
+    pub fn named(images: &'static [Self], stem: &str) -> Result<&'static Self> {
+        let found = images.iter().find(|image| image.stem == stem);
+        found.ok_or_else(|| Error::Internal(format!("no kernel file is named {stem}")))
+    }
+}
+
+pub struct CudaBuild {
     /// Empty if the back end is not built in.
     pub images: &'static [Image],
     /// Compute capabilities with machine code, as 10 * major + minor.
@@ -20,7 +29,7 @@ pub struct Build {
     pub toolkit_major: u32,
 }
 
-impl Build {
+impl CudaBuild {
     /// Whether any kernel file's stem ends in `suffix`.
     pub fn has_kernels_for(&self, suffix: &str) -> bool {
         self.images.iter().any(|image| image.stem.ends_with(suffix))
@@ -32,4 +41,13 @@ impl Build {
     }
 }
 
-pub static CUDA: Build = include!(concat!(env!("OUT_DIR"), "/cuda_build.rs"));
+/// The general kernels for one kind of AMD card.
+pub struct HipTarget {
+    /// Such as `gfx942`.
+    pub name: &'static str,
+    pub images: &'static [Image],
+}
+
+pub static CUDA: CudaBuild = include!(concat!(env!("OUT_DIR"), "/cuda_build.rs"));
+/// Empty if the back end is not built in.
+pub static HIP: &[HipTarget] = include!(concat!(env!("OUT_DIR"), "/hip_build.rs"));

@@ -1,10 +1,64 @@
 //! The only vendor calls. Nothing here knows an operation, or touches a driver before it is asked.
+//!
+//! `cuda` and `hip` hold what differs between the vendors, as a `Native` device and its `Driver`.
+//! The other modules make a `Device` of either.
 
-pub mod cuda;
+mod calls;
+mod cuda;
+mod events;
+mod hip;
 mod images;
+mod native;
+mod resources;
+mod timing;
 
-use crate::backend::device::{Device, Stream};
-use crate::error::{Result, ensure};
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use crate::backend::device::{Device, DeviceInfo, Stream};
+use crate::error::{Error, Result, ensure};
+use crate::tensor::Vendor;
+
+pub fn is_built_in(vendor: Vendor) -> bool {
+    match vendor {
+        Vendor::Cuda => cuda::is_built_in(),
+        Vendor::Hip => hip::is_built_in(),
+    }
+}
+
+pub fn survey(vendor: Vendor) -> Result<Survey> {
+    match vendor {
+        Vendor::Cuda => cuda::survey(),
+        Vendor::Hip => hip::survey(),
+    }
+}
+
+pub fn describe(vendor: Vendor, ordinal: i32) -> Result<DeviceInfo> {
+    match vendor {
+        Vendor::Cuda => cuda::describe(ordinal),
+        Vendor::Hip => hip::describe(ordinal),
+    }
+}
+
+/// # Safety
+/// `native` is 0, or a context of `vendor` that outlives the result.
+pub unsafe fn open(vendor: Vendor, ordinal: i32, native: usize) -> Result<Arc<dyn Driver>> {
+    Ok(match vendor {
+        // SAFETY: the caller vouches for `native`.
+        Vendor::Cuda => Arc::new(unsafe { cuda::Cuda::open(ordinal, native) }?),
+        Vendor::Hip => Arc::new(hip::Hip::open(ordinal, native)?),
+    })
+}
+
+fn check_usable(vendor: Vendor, ordinal: i32, info: &DeviceInfo) -> Result<()> {
+    let refusal = |why| Error::UnsupportedDevice(format!("{vendor} device {ordinal}: {why}"));
+    info.obstacle.as_ref().map(refusal).map_or(Ok(()), Err)
+}
+
+/// A string that a driver has written.
+fn text(field: &[u8]) -> String {
+    CStr::from_bytes_until_nul(field).unwrap_or_default().to_string_lossy().into()
+}
 
 /// A loaded kernel, valid while its device is open.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +77,8 @@ pub enum Tier {
 pub struct Card {
     pub tier: Tier,
     pub processors: u32,
+    /// In all the blocks of one launch.
+    pub most_threads: u64,
     /// Whether the kernels that use Hopper's own instructions are built.
     pub has_sm90a: bool,
 }
@@ -50,8 +106,29 @@ pub struct ByteBoxes {
 
 /// A driver that is present and new enough.
 pub struct Survey {
+    /// 1000 * major + 10 * minor.
     pub driver_version: u32,
     pub devices: u32,
+}
+
+impl Survey {
+    /// From the version and the count of devices that a driver gave as it started.
+    fn new(vendor: Vendor, started: Result<(u32, i32)>) -> Result<Self> {
+        let failure = |why| Error::Unavailable(format!("the {vendor} driver cannot start: {why}"));
+        let (driver_version, devices) = started.map_err(failure)?;
+        ensure!(Unavailable: devices > 0, "the {vendor} driver has no device");
+        Ok(Self { driver_version, devices: devices as u32 })
+    }
+
+    fn with_device(self, vendor: Vendor, ordinal: i32) -> Result<Self> {
+        ensure!(ordinal >= 0, "device is {ordinal}, but ordinals start at 0");
+        ensure!(
+            Unavailable: (ordinal as u32) < self.devices,
+            "device is {ordinal}, but the last {vendor} device is {}",
+            self.devices - 1
+        );
+        Ok(self)
+    }
 }
 
 /// The size of a block.
@@ -76,10 +153,15 @@ pub struct Launch {
 
 impl Launch {
     /// An overlapping launch without clusters.
-    pub fn new(blocks: u128, block: Block) -> Result<Self> {
+    pub fn new(blocks: u128, block: Block, card: Card) -> Result<Self> {
         ensure!(
             Unsupported: blocks <= i32::MAX as u128,
             "the call needs {blocks} blocks, but a launch holds 2^31 - 1: divide the batch"
+        );
+        let (threads, most) = (blocks as u64 * u64::from(block.threads), card.most_threads);
+        ensure!(
+            UnsupportedDevice: threads <= most,
+            "the call needs {threads} threads, but a launch on this card holds {most}: divide the batch"
         );
         Ok(Self { blocks: blocks as u32, block, cluster: 1, overlap: true })
     }
@@ -102,13 +184,13 @@ pub trait Driver: Device {
     fn map_bytes(&self, boxes: ByteBoxes) -> Result<[u64; 16]>;
 
     /// # Safety
-    /// `params` points to the kernel's one argument, under which it touches only memory that stays
+    /// `params` is the kernel's one argument, under which it touches only memory that stays
     /// valid until `stream` has passed it.
     unsafe fn launch(
         &self,
         function: Function,
         launch: Launch,
-        params: *const (),
+        params: *const [u8],
         stream: Stream,
     ) -> Result<()>;
 }

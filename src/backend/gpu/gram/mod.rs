@@ -119,7 +119,8 @@ impl Executor<Gram> for GramKernels {
     unsafe fn run(&self, op: &Gram, args: &GramArgs, _: Choice, loan: Loan) -> Result<()> {
         let run @ Run { build, schedule, .. } = self.plan_run(op, args);
         let pieces = schedule.split_tiles * schedule.splits;
-        let launch = Launch::new(schedule.whole_tiles + u128::from(pieces), build.block)?;
+        let launch =
+            Launch::new(schedule.whole_tiles + u128::from(pieces), build.block, self.gpu.card)?;
         let params = run.params(op, args, loan);
         // SAFETY: both kernels take these parameters, whose memory the caller vouches for. The
         // pieces fit in the workspace that `choose` asked for.
@@ -128,7 +129,7 @@ impl Executor<Gram> for GramKernels {
             if pieces > 0 {
                 let entries = schedule.split_tiles * params.tile_rows * params.tile_columns;
                 let block = Block { threads: GRAM_THREADS, shared_bytes: 0 };
-                let launch = Launch::new((entries / GRAM_THREADS).into(), block)?;
+                let launch = Launch::new((entries / GRAM_THREADS).into(), block, self.gpu.card)?;
                 self.gpu.launch(self.join, launch, &params, loan.stream)?;
             }
         }

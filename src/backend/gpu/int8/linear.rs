@@ -100,7 +100,7 @@ impl Executor<Linear> for LinearKernels {
         let cluster = way.cluster_size();
         let blocks =
             u128::from(layer.row_tiles) * u128::from(layer.column_tiles) * u128::from(cluster);
-        let launch = Launch { cluster, ..Launch::new(blocks, block)? };
+        let launch = Launch { cluster, ..Launch::new(blocks, block, self.gpu.card)? };
         // SAFETY: the caller vouches for the tensors, and for the workspace that the packs fill.
         // Each kernel takes the parameters that it is given.
         unsafe {

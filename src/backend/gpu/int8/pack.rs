@@ -34,7 +34,11 @@ impl Executor<Pack> for PackKernel {
             sums: View::from(&args.sums).address,
         };
         let blocks = params.from.count.div_ceil(PACK_THREADS / PACK_ROW_THREADS);
-        let launch = Launch::new(blocks.into(), Block { threads: PACK_THREADS, shared_bytes: 0 })?;
+        let launch = Launch::new(
+            blocks.into(),
+            Block { threads: PACK_THREADS, shared_bytes: 0 },
+            self.gpu.card,
+        )?;
         // SAFETY: the kernel takes these parameters. The caller vouches for the tensors, and a
         // copy's rows have their whole pitch.
         unsafe { self.gpu.launch(self.function, launch, &params, loan.stream) }

@@ -59,6 +59,7 @@ impl Executor<Quantise> for QuantiseKernels {
         let launch = Launch::new(
             rows.div_ceil(threads / row_threads).into(),
             Block { threads, shared_bytes: 0 },
+            self.gpu.card,
         )?;
         let function =
             self.functions[INPUTS.iter().take_while(|&&input| input != op.input_dtype).count()];

@@ -68,7 +68,8 @@ impl Executor<Encode> for QuadraticKernel {
         let gain = op.diagonal_gain();
         let terms = Divisor::new((qubits * (qubits + 1) / 2).into());
         let tile = tile_for(qubits);
-        let (launch, encode) = tile.launch(op, args, shared_bytes(op, qubits), loan)?;
+        let (launch, encode) =
+            tile.launch(self.gpu.card, op, args, shared_bytes(op, qubits), loan)?;
         for &pass in &self.passes {
             let bit_steps =
                 std::array::from_fn(|bit| bit_step(bit as u32, tile, pass, encode.output.view));

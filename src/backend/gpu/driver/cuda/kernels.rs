@@ -15,9 +15,11 @@ use cudarc::driver::sys::{
 };
 
 use super::Cuda;
-use super::api::{Api, call};
+use super::api::Api;
 use crate::backend::device::Stream;
-use crate::backend::gpu::driver::images::CUDA;
+use crate::backend::gpu::driver::calls::call;
+use crate::backend::gpu::driver::images::{CUDA, Image};
+use crate::backend::gpu::driver::native::Native;
 use crate::backend::gpu::driver::{
     Block, ByteBoxes, Card, Driver, Function, Launch, RowTiles, Tier,
 };
@@ -30,14 +32,13 @@ const SWIZZLE_BYTES: u32 = 128;
 /// no enqueued run or captured graph can lose its code.
 fn library(api: &Api, stem: &str) -> Result<CUlibrary> {
     static LOADED: Mutex<BTreeMap<&str, usize>> = Mutex::new(BTreeMap::new());
-    let image = CUDA.images.iter().find(|image| image.stem == stem);
-    let image = image.ok_or_else(|| Error::Internal(format!("no kernel file is named {stem}")))?;
+    let image = Image::named(CUDA.images, stem)?;
     let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(&library) = loaded.get(stem) {
         return Ok(ptr::with_exposed_provenance_mut(library));
     }
     let (mut library, code, none) =
-        (ptr::null_mut(), image.fatbin.0.as_ptr().cast(), ptr::null_mut());
+        (ptr::null_mut(), image.code.0.as_ptr().cast(), ptr::null_mut());
     // SAFETY: the image is a whole, aligned fatbin, and both lists of options are empty.
     unsafe { call!(api, cuLibraryLoadData(&mut library, code, none, none, 0, none, none, 0)) }?;
     loaded.insert(image.stem, library.expose_provenance());
@@ -64,7 +65,7 @@ fn config(
         blockDimY: 1,
         blockDimZ: 1,
         sharedMemBytes: block.shared_bytes,
-        hStream: stream.native(),
+        hStream: stream.native().cast(),
         attrs: attributes.as_mut_ptr(),
         numAttrs: attributes.len() as u32,
     }
@@ -83,8 +84,9 @@ impl Cuda {
         assert_eq!(strides.len(), RANK - 1);
         let steps = [1; RANK];
         let mut map = CUtensorMap { opaque: [0; 16] };
+        let api = self.found.api;
         // SAFETY: each array has the length that the rank asks for, and the address is not read.
-        self.current(|api| unsafe {
+        self.current(|_| unsafe {
             call!(
                 api,
                 cuTensorMapEncodeTiled(
@@ -107,7 +109,7 @@ impl Cuda {
     }
 
     pub(super) fn best_tier(&self) -> Result<Tier> {
-        let (major, minor) = self.info.compute_capability;
+        let (major, minor) = self.facts.info.compute_capability;
         if major < 8 || !CUDA.has_kernels_for("_sm80") {
             return Ok(Tier::General);
         }
@@ -116,8 +118,9 @@ impl Cuda {
         }
         // The driver can be told to prefer PTX, and older PTX has no clusters or overlap.
         let (probe, mut source) = (self.load("probe", "probe", 0)?.native(), 0);
+        let api = self.found.api;
         // SAFETY: the function is loaded, and the pointer is to a local of the right type.
-        self.current(|api| unsafe {
+        self.current(|_| unsafe {
             call!(api, cuFuncGetAttribute(&mut source, CU_FUNC_ATTRIBUTE_PTX_VERSION, probe))
         })?;
         Ok(if source >= 90 { Tier::Hopper } else { Tier::Sm80 })
@@ -132,8 +135,9 @@ impl Driver for Cuda {
     fn load(&self, stem: &str, name: &str, shared_bytes: u32) -> Result<Function> {
         let name = CString::new(name).map_err(|error| Error::Internal(error.to_string()))?;
         let (mut kernel, mut function) = (ptr::null_mut(), ptr::null_mut());
+        let api = self.found.api;
         // SAFETY: each handle comes from the call before, and each pointer is to a local.
-        self.current_relaxed(|api| unsafe {
+        self.current_relaxed(|_| unsafe {
             call!(api, cuLibraryGetKernel(&mut kernel, library(api, stem)?, name.as_ptr()))?;
             call!(api, cuKernelGetFunction(&mut function, kernel))?;
             if shared_bytes > 0 {
@@ -147,8 +151,9 @@ impl Driver for Cuda {
     fn allow_clusters(&self, function: Function, block: Block) -> Result<u32> {
         let (function, mut largest) = (function.native(), 0);
         let config = config(1, block, &mut [], Stream(0));
+        let api = self.found.api;
         // SAFETY: the function is loaded, and each pointer is to a local of the right type.
-        self.current_relaxed(|api| unsafe {
+        self.current_relaxed(|_| unsafe {
             call!(
                 api,
                 cuFuncSetAttribute(
@@ -183,7 +188,7 @@ impl Driver for Cuda {
         &self,
         function: Function,
         launch: Launch,
-        params: *const (),
+        params: *const [u8],
         stream: Stream,
     ) -> Result<()> {
         // SAFETY: all zero is the attribute that the driver ignores.
@@ -200,8 +205,9 @@ impl Driver for Cuda {
         }
         let config = config(launch.blocks, launch.block, &mut attributes, stream);
         let mut arguments = [params.cast_mut().cast()];
+        let api = self.found.api;
         // SAFETY: the caller vouches for the argument, which the driver copies before it returns.
-        self.current(|api| unsafe {
+        self.current(|_| unsafe {
             call!(
                 api,
                 cuLaunchKernelEx(

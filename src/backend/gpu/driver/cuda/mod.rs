@@ -1,22 +1,22 @@
 //! CUDA: finding devices, and holding a context without disturbing the host's.
 
 mod api;
-mod events;
 mod kernels;
-mod resources;
-mod timing;
 
-use std::ffi::CStr;
 use std::ptr;
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
-use cudarc::driver::sys::{CUcontext, CUdevice, CUstreamCaptureMode};
+use cudarc::driver::sys::CUpointer_attribute::*;
+use cudarc::driver::sys::{CUcontext, CUdevice, CUmemorytype};
 
-use self::api::{Api, call};
+use self::api::Api;
+use super::calls::{Calls, call};
 use super::images::CUDA;
-use super::{Card, Survey, Tier};
-use crate::backend::device::DeviceInfo;
-use crate::error::{Error, Result, ensure};
+use super::native::{Facts, Native, Undo, relax, relaxed};
+use super::{Card, Survey, Tier, check_usable, text};
+use crate::backend::device::{DeviceInfo, Stream};
+use crate::error::{Result, ensure};
+use crate::tensor::{Place, Vendor};
 
 pub fn is_built_in() -> bool {
     !CUDA.images.is_empty()
@@ -35,9 +35,7 @@ pub fn survey() -> Result<Survey> {
             .and_then(|()| call!(api, cuDriverGetVersion(&mut version)))
             .and_then(|()| call!(api, cuDeviceGetCount(&mut devices)))
     };
-    started.map_err(|why| Error::Unavailable(format!("the CUDA driver cannot start: {why}")))?;
-    ensure!(Unavailable: devices > 0, "the CUDA driver has no device");
-    Ok(Survey { driver_version: version as u32, devices: devices as u32 })
+    Survey::new(Vendor::Cuda, started.map(|()| (version as u32, devices)))
 }
 
 pub fn describe(ordinal: i32) -> Result<DeviceInfo> {
@@ -49,23 +47,16 @@ pub fn describe(ordinal: i32) -> Result<DeviceInfo> {
 struct Found {
     api: &'static Api,
     device: CUdevice,
-    ordinal: i32,
     driver_version: u32,
 }
 
 impl Found {
     fn at(ordinal: i32) -> Result<Self> {
-        let Survey { driver_version, devices } = survey()?;
-        ensure!(ordinal >= 0, "device is {ordinal}, but ordinals start at 0");
-        ensure!(
-            Unavailable: (ordinal as u32) < devices,
-            "device is {ordinal}, but the last CUDA device is {}",
-            devices - 1
-        );
+        let Survey { driver_version, .. } = survey()?.with_device(Vendor::Cuda, ordinal)?;
         let (api, mut device) = (Api::get()?, 0);
         // SAFETY: the pointer is to a local of the right type.
         unsafe { call!(api, cuDeviceGet(&mut device, ordinal)) }?;
-        Ok(Self { api, device, ordinal, driver_version })
+        Ok(Self { api, device, driver_version })
     }
 
     fn attribute(self, attribute: CUdevice_attribute) -> Result<u32> {
@@ -85,7 +76,7 @@ impl Found {
         let major = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         Ok(DeviceInfo {
-            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
+            name: text(&name),
             compute_capability: (major, minor),
             processors: self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             memory_bytes: memory_bytes as u64,
@@ -115,9 +106,8 @@ pub struct Cuda {
     /// A `CUcontext`.
     context: usize,
     retained: bool,
-    info: DeviceInfo,
+    facts: Facts,
     card: Card,
-    has_memory_pools: bool,
 }
 
 impl Cuda {
@@ -126,12 +116,11 @@ impl Cuda {
     pub unsafe fn open(ordinal: i32, native: usize) -> Result<Self> {
         let found = Found::at(ordinal)?;
         let info = found.info()?;
-        if let Some(obstacle) = &info.obstacle {
-            return Err(Error::UnsupportedDevice(format!("CUDA device {ordinal}: {obstacle}")));
-        }
+        check_usable(Vendor::Cuda, ordinal, &info)?;
         let card = Card {
             tier: Tier::General,
             processors: info.processors,
+            most_threads: u64::MAX,
             has_sm90a: CUDA.has_kernels_for("_sm90a"),
         };
         let has_memory_pools = found.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
@@ -144,7 +133,8 @@ impl Cuda {
             })?;
         }
         let context = context.expose_provenance();
-        let mut cuda = Self { found, context, retained, info, card, has_memory_pools };
+        let facts = Facts { ordinal, info, has_memory_pools };
+        let mut cuda = Self { found, context, retained, facts, card };
         cuda.check_context_device()?;
         cuda.card.tier = cuda.best_tier()?;
         Ok(cuda)
@@ -153,33 +143,10 @@ impl Cuda {
     fn check_context_device(&self) -> Result<()> {
         let mut device = 0;
         // SAFETY: the pointer is to a local of the right type.
-        self.current(|api| unsafe { call!(api, cuCtxGetDevice(&mut device)) })?;
-        let ordinal = self.found.ordinal;
+        self.current(|_| unsafe { call!(self.found.api, cuCtxGetDevice(&mut device)) })?;
+        let ordinal = self.facts.ordinal;
         ensure!(device == self.found.device, "native_context is not on device {ordinal}");
         Ok(())
-    }
-
-    /// Runs `body` with the context current, and then restores the thread's own.
-    fn current<T>(&self, body: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
-        let api = self.found.api;
-        // SAFETY: the context is retained, or the host vouches for it.
-        unsafe { call!(api, cuCtxPushCurrent_v2(ptr::with_exposed_provenance_mut(self.context))) }?;
-        let _pop = Undo(|| {
-            // SAFETY: this pops what was pushed above. It fails only if the driver has shut down.
-            unsafe { (api.cuCtxPopCurrent_v2)(&mut ptr::null_mut()) };
-        });
-        body(api)
-    }
-
-    /// As `current`, for calls that allocate, free, load or wait.
-    fn current_relaxed<T>(&self, body: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
-        relaxed(self.found.api, || self.current(body))
-    }
-
-    /// As `current_relaxed`, for a release that no one can try again: it goes on without the mode.
-    fn current_releasing(&self, body: impl FnOnce(&Api) -> Result<()>) -> Result<()> {
-        let mode = relax(self.found.api);
-        self.current(body).and(mode.map(drop))
     }
 }
 
@@ -190,34 +157,78 @@ impl Drop for Cuda {
             // There is no one to tell of a failure, and the reference must go even without the mode.
             let _mode = relax(api);
             // SAFETY: this ends the reference that `open` took.
-            unsafe { (api.cuDevicePrimaryCtxRelease_v2)(device) };
+            unsafe { (api.cuDevicePrimaryCtxRelease_v2.call)(device) };
         }
     }
 }
 
-/// Runs `body` in the relaxed capture mode. In the default mode, a call that allocates, frees or
-/// waits would spoil a graph that any other thread is capturing.
-fn relaxed<T>(api: &'static Api, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _mode = relax(api)?;
-    body()
-}
+impl Native for Cuda {
+    const VENDOR: Vendor = Vendor::Cuda;
 
-/// Relaxes the thread's capture mode until the result is dropped.
-fn relax(api: &'static Api) -> Result<Undo<impl FnMut()>> {
-    let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as u32;
-    // SAFETY: the pointer is to a local that holds a valid mode.
-    unsafe { call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
-    Ok(Undo(move || {
-        // SAFETY: `mode` is now the thread's earlier mode.
-        unsafe { (api.cuThreadExchangeStreamCaptureMode)(&mut mode) };
-    }))
-}
+    fn calls(&self) -> &'static Calls {
+        self.found.api
+    }
 
-/// Runs its closure on every way out of a scope.
-struct Undo<F: FnMut()>(F);
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
 
-impl<F: FnMut()> Drop for Undo<F> {
-    fn drop(&mut self) {
-        (self.0)();
+    fn current<T>(&self, body: impl FnOnce(&Calls) -> Result<T>) -> Result<T> {
+        let api = self.found.api;
+        // SAFETY: the context is retained, or the host vouches for it.
+        unsafe { call!(api, cuCtxPushCurrent_v2(ptr::with_exposed_provenance_mut(self.context))) }?;
+        let _pop = Undo(|| {
+            // SAFETY: this pops what was pushed above. It fails only if the driver has shut down.
+            unsafe { (api.cuCtxPopCurrent_v2.call)(&mut ptr::null_mut()) };
+        });
+        body(api)
+    }
+
+    unsafe fn check_owns(&self, stream: Stream) -> Result<()> {
+        let mut owner = ptr::null_mut();
+        // SAFETY: the caller vouches for the stream, and the pointer is to a local.
+        unsafe { call!(self.found.api, cuStreamGetCtx(stream.native(), &mut owner)) }?;
+        ensure!(owner.addr() == self.context, "stream belongs to another CUDA context or device");
+        Ok(())
+    }
+
+    fn place_of(&self, address: usize) -> Result<Place> {
+        let api = self.found.api;
+        let asked = [
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CU_POINTER_ATTRIBUTE_IS_MANAGED,
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        ];
+        let mut answers = [0u32; 3];
+        let mut slots = answers.each_mut().map(|answer| ptr::from_mut(answer).cast());
+        // SAFETY: each of the three attributes fits in its 32-bit slot.
+        unsafe {
+            call!(
+                api,
+                cuPointerGetAttributes(3, asked.as_ptr(), slots.as_mut_ptr(), address as u64)
+            )
+        }?;
+        Ok(match answers {
+            [0, ..] => Place::Host,
+            [_, managed, _] if managed != 0 => Place::Managed(Vendor::Cuda),
+            [kind, ..] if kind == CUmemorytype::CU_MEMORYTYPE_HOST as u32 => {
+                Place::Pinned(Vendor::Cuda)
+            }
+            [_, _, ordinal] => Place::Device(Vendor::Cuda, ordinal as i32),
+        })
+    }
+
+    fn cache_bytes(&self) -> Result<u64> {
+        self.found.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).map(u64::from)
+    }
+
+    unsafe fn enqueue_copy(&self, to: usize, from: usize, bytes: usize, on: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges and the stream.
+        unsafe { call!(self.found.api, cuMemcpyAsync(to as u64, from as u64, bytes, on.native())) }
+    }
+
+    unsafe fn enqueue_fill(&self, to: usize, byte: u8, bytes: usize, on: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the range and the stream.
+        unsafe { call!(self.found.api, cuMemsetD8Async(to as u64, byte, bytes, on.native())) }
     }
 }

@@ -1,0 +1,241 @@
+//! Memory, streams and graphs, on either vendor's device.
+
+use std::ptr;
+
+use super::calls::{
+    CAPTURE_IMPLICIT, CAPTURE_THREAD_LOCAL, Calls, PINNED_MAPPED, PINNED_PORTABLE,
+    STREAM_NON_BLOCKING, call, handle,
+};
+use super::native::{Native, relaxed};
+use super::timing::time_with_events;
+use crate::backend::device::{Device, DeviceInfo, MemoryKind, Stream};
+use crate::error::{Error, Result, ensure};
+use crate::tensor::{Place, Tensor};
+
+/// # Safety
+/// `stream` is 0 or live.
+unsafe fn is_capturing(api: &Calls, stream: Stream) -> Result<bool> {
+    let mut status = 0;
+    // SAFETY: the caller vouches for the stream, and the pointer is to a local.
+    let code = unsafe { (api.is_capturing.call)(stream.native(), &mut status) };
+    // The default stream answers so while a stream that synchronises with it is being captured.
+    if code == CAPTURE_IMPLICIT {
+        api.forget_failure();
+        return Ok(true);
+    }
+    api.check(api.is_capturing.name, code).map(|()| status != 0)
+}
+
+fn sized_failure(error: Error, bytes: u64) -> Error {
+    match error {
+        Error::OutOfMemory(why) => {
+            Error::OutOfMemory(format!("cannot allocate {bytes} bytes: {why}"))
+        }
+        other => other,
+    }
+}
+
+fn check_place<D: Native>(device: &D, tensor: &Tensor, verb: &str, place: Place) -> Result<()> {
+    let (name, own) = (tensor.name, device.place(MemoryKind::Device));
+    ensure!(
+        [own, Place::Pinned(D::VENDOR), Place::Managed(D::VENDOR)].contains(&place),
+        "{name} {verb} {place}, but must be {own}, pinned or managed"
+    );
+    Ok(())
+}
+
+impl<D: Native> Device for D {
+    fn info(&self) -> &DeviceInfo {
+        &self.facts().info
+    }
+
+    fn place(&self, kind: MemoryKind) -> Place {
+        match kind {
+            MemoryKind::Device => Place::Device(D::VENDOR, self.facts().ordinal),
+            MemoryKind::Pinned => Place::Pinned(D::VENDOR),
+        }
+    }
+
+    unsafe fn check_reach(
+        &self,
+        stream: Stream,
+        tensors: &mut dyn Iterator<Item = &Tensor>,
+    ) -> Result<()> {
+        // A kernel that touched memory out of its reach would end all GPU work in the process, so
+        // the driver is asked too. Memory that a graph allocates is unknown until the graph runs.
+        // SAFETY: the caller vouches for the stream.
+        unsafe {
+            self.on_stream(stream, |api| {
+                for tensor in tensors {
+                    check_place(self, tensor, "is", tensor.place)?;
+                    let place = if tensor.is_empty() {
+                        tensor.place
+                    } else {
+                        self.place_of(tensor.address)?
+                    };
+                    if place != Place::Host || !is_capturing(api, stream)? {
+                        check_place(self, tensor, "points to data", place)?;
+                    }
+                }
+                Ok(())
+            })
+        }
+    }
+
+    fn locate(&self, address: usize) -> Result<Place> {
+        self.current(|_| self.place_of(address))
+    }
+
+    fn allocate(&self, kind: MemoryKind, bytes: u64) -> Result<usize> {
+        let (mut address, size) = (ptr::null_mut(), bytes as usize);
+        let everywhere = PINNED_PORTABLE | PINNED_MAPPED;
+        // SAFETY: the pointer is to a local of the right type.
+        let allocated = self.current_relaxed(|api| unsafe {
+            match kind {
+                MemoryKind::Device => call!(api, allocate(&mut address, size)),
+                MemoryKind::Pinned => call!(api, allocate_pinned(&mut address, size, everywhere)),
+            }
+        });
+        allocated.map(|()| address.expose_provenance()).map_err(|error| sized_failure(error, bytes))
+    }
+
+    unsafe fn free(&self, address: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the address, and each kind goes back the way it came.
+        self.current_relaxed(|api| unsafe {
+            match self.place_of(address)? {
+                Place::Pinned(_) => {
+                    call!(api, free_pinned(handle(address)))
+                }
+                place if place == self.place(MemoryKind::Device) => {
+                    call!(api, free(handle(address)))
+                }
+                place => Err(Error::Invalid(format!(
+                    "memory is {place}, so this context did not allocate it"
+                ))),
+            }
+        })
+    }
+
+    unsafe fn release(&self, kind: MemoryKind, address: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the address, and the driver ends its work before it frees.
+        self.current_releasing(|api| unsafe {
+            match kind {
+                MemoryKind::Device => call!(api, free(handle(address))),
+                MemoryKind::Pinned => {
+                    call!(api, free_pinned(handle(address)))
+                }
+            }
+        })
+    }
+
+    unsafe fn allocate_scratch(&self, bytes: u64, stream: Stream) -> Result<usize> {
+        if !self.facts().has_memory_pools {
+            return self.allocate(MemoryKind::Device, bytes);
+        }
+        let mut address = ptr::null_mut();
+        // SAFETY: the caller vouches for the stream, and the pointer is to a local.
+        self.current_relaxed(|api| unsafe {
+            call!(api, allocate_on_stream(&mut address, bytes as usize, stream.native()))
+        })
+        .map_err(|error| sized_failure(error, bytes))?;
+        Ok(address.expose_provenance())
+    }
+
+    unsafe fn free_scratch(&self, address: usize, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for both. Without pools, the wait ends all use of the memory.
+        self.current_releasing(|api| unsafe {
+            if self.facts().has_memory_pools {
+                return call!(api, free_on_stream(handle(address), stream.native()));
+            }
+            let waited = call!(api, wait_for_stream(stream.native()));
+            waited.and(call!(api, free(handle(address))))
+        })
+    }
+
+    unsafe fn copy(&self, to: usize, from: usize, bytes: u64, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges and the stream.
+        relaxed(self.calls(), || unsafe {
+            self.on_stream(stream, |_| self.enqueue_copy(to, from, bytes as usize, stream))
+        })
+    }
+
+    unsafe fn fill(&self, address: usize, byte: u8, bytes: u64, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the range and the stream.
+        unsafe {
+            self.on_stream(stream, |_| self.enqueue_fill(address, byte, bytes as usize, stream))
+        }
+    }
+
+    fn create_stream(&self) -> Result<Stream> {
+        let (mut stream, flags) = (ptr::null_mut(), STREAM_NON_BLOCKING);
+        // SAFETY: the pointer is to a local of the right type.
+        self.current_relaxed(|api| unsafe { call!(api, create_stream(&mut stream, flags)) })?;
+        Ok(Stream(stream.expose_provenance()))
+    }
+
+    unsafe fn destroy_stream(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the stream.
+        self.current_releasing(|api| unsafe { call!(api, destroy_stream(stream.native())) })
+    }
+
+    unsafe fn check_can_wait(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the stream.
+        let capturing = unsafe { self.on_stream(stream, |api| is_capturing(api, stream)) }?;
+        ensure!(!capturing, "stream is being captured in a graph, but this call would wait for it");
+        Ok(())
+    }
+
+    unsafe fn wait(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the caller vouches for the stream.
+        self.current_relaxed(|api| unsafe { call!(api, wait_for_stream(stream.native())) })
+    }
+
+    unsafe fn time(
+        &self,
+        turns: usize,
+        work: &dyn Fn(usize) -> Result<()>,
+        stream: Stream,
+    ) -> Result<Vec<f64>> {
+        // SAFETY: the caller vouches for the stream.
+        unsafe { time_with_events(self, turns, work, stream) }
+    }
+
+    unsafe fn begin_capture(&self, stream: Stream) -> Result<()> {
+        ensure!(stream.0 != 0, "stream is null, but the default stream cannot be captured");
+        // SAFETY: the caller vouches for the stream.
+        unsafe {
+            self.on_stream(stream, |api| {
+                ensure!(!is_capturing(api, stream)?, "stream is already being captured");
+                call!(api, begin_capture(stream.native(), CAPTURE_THREAD_LOCAL))
+            })
+        }
+    }
+
+    unsafe fn end_capture(&self, stream: Stream) -> Result<usize> {
+        let (mut graph, mut ready) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the caller vouches for the stream. The graph is this call's own, and what is
+        // instantiated from it does not need it.
+        relaxed(self.calls(), || unsafe {
+            self.on_stream(stream, |api| {
+                ensure!(is_capturing(api, stream)?, "stream is not being captured");
+                call!(api, end_capture(stream.native(), &mut graph))?;
+                let instantiated = call!(api, instantiate_graph(&mut ready, graph, 0));
+                let _ = call!(api, destroy_graph(graph));
+                instantiated
+            })
+        })?;
+        Ok(ready.expose_provenance())
+    }
+
+    unsafe fn launch_graph(&self, graph: usize, stream: Stream) -> Result<()> {
+        let graph = handle(graph);
+        // SAFETY: the caller vouches for the graph and the stream.
+        unsafe { self.on_stream(stream, |api| call!(api, launch_graph(graph, stream.native()))) }
+    }
+
+    unsafe fn destroy_graph(&self, graph: usize) {
+        let graph = handle(graph);
+        // SAFETY: the caller vouches for the graph. The driver frees a running one when it ends.
+        let _ = self.current_releasing(|api| unsafe { call!(api, destroy_ready_graph(graph)) });
+    }
+}

@@ -1,0 +1,67 @@
+"""Runs conformance tests on an emulated card, each in a process of its own."""
+
+import dataclasses
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from building import ROOT, Build, in_parallel, run
+
+
+class Launch(NamedTuple):
+    kernel: str
+    threads: int
+    shared_bytes: int
+    # 0 from CUDA, whose driver is not told.
+    argument_bytes: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    test: str
+    passed: bool
+    output: str
+    launches: set[Launch]
+
+
+def _launch(line: str) -> Launch:
+    kernel, *numbers = line.split()
+    return Launch(kernel, *map(int, numbers))
+
+
+class Card:
+    """Waves of 64 lanes are reached through HIP, and those of 32 through CUDA's general tier."""
+
+    def __init__(self, build: Build, wave: int, **variant) -> None:
+        self.program = build.conformance
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("RADDLE_")},
+            "LD_LIBRARY_PATH": str(build.mock()),
+            "MOCK_KERNELS": str(build.emulated(wave, **variant)),
+            "RADDLE_TARGETS": {32: "general", 64: "hip"}[wave],
+        }
+
+    def tests(self) -> list[str]:
+        lines = run(self.program, "--list", "--format=terse").splitlines()
+        return [line.removesuffix(": test") for line in lines]
+
+    def run(self, tests: list[str]) -> list[Outcome]:
+        return in_parallel(self._run_one, tests)
+
+    def _run_one(self, test: str) -> Outcome:
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(folder, "launches")
+            done = subprocess.run(
+                [self.program, "--exact", test],
+                cwd=ROOT,
+                env={**self.environment, "MOCK_LAUNCHES": str(log)},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            passed = done.returncode == 0 and " 1 passed" in done.stdout
+            lines = set(log.read_text().splitlines()) if passed else set()
+        output = f"{done.stdout}exit status {done.returncode}"
+        return Outcome(test, passed, output, set(map(_launch, lines)))
