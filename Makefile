@@ -129,7 +129,7 @@ gpu-bundle: examples build/bin/vocabulary
 	rm -rf $(BUNDLE)
 	mkdir -p $(BUNDLE)
 	cp -a build/lib build/bin examples_c/data bench bindings/python tests/gpu/check $(BUNDLE)
-	cp -a $(wildcard build/captures) include $(BUNDLE)
+	cp -a $(wildcard build/captures) include $(WHEELS) $(BUNDLE)
 	cargo test --release --locked --features cuda --test conformance --no-run \
 		--message-format=json > build/conformance.json
 	cp "$$(sed -n 's/.*"executable":"\([^"]*conformance[^"]*\)".*/\1/p' build/conformance.json)" \

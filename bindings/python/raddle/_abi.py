@@ -472,9 +472,9 @@ _CODES: dict[Any, str] = {c_uint32: "I", c_int64: "q", c_uint64: "Q", c_double: 
 _CODES |= {nested: f"{ctypes.sizeof(nested)}s" for nested in (Tensor, Scaling)}
 
 
-def packer(layout: type[Growing]) -> struct.Struct:
+def packer(layout: type[Growing], part: slice = slice(None)) -> struct.Struct:
     """Packs `layout`'s fields in order. A nested struct is given packed, or as b"" if absent."""
-    return struct.Struct("=" + "".join(_CODES[field[1]] for field in layout._fields_))
+    return struct.Struct("=" + "".join(_CODES[field[1]] for field in layout._fields_[part]))
 
 
 # By rank: packs data, device type and ordinal, type, rank, and then each length and each stride.
@@ -497,6 +497,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "context_destroy": (None, _P),
     "memory_alloc": (c_int32, _P, c_uint32, c_uint64, _P, _P),
     "memory_free": (c_int32, _P, _P, _P),
+    "memory_copy": (c_int32, _P, _P, _P, c_uint64, _P, _P),
     "stream_synchronize": (c_int32, _P, _P, _P),
     "tensor_from_dlpack": (c_int32, _P, _P, _P),
     "report_reset": (c_int32, _P, _P, _P, _P),

@@ -2,8 +2,7 @@
 
 import threading
 
-from ._arrays import View
-from ._call import Call
+from ._arrays import Framework, View
 
 _PER_THREAD_STREAM = 2
 
@@ -14,18 +13,18 @@ class Arenas:
     An arena is idle as soon as a run has been enqueued, since its stream orders the next one.
     """
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, is_gpu: bool) -> None:
+        self.size, self._is_gpu = size, is_gpu
         self._idle: dict[tuple[int, int], list[View]] = {}
 
-    def borrow(self, call: Call) -> tuple[View, list[View]]:
-        """An arena for one run, and the list to put it in afterwards."""
+    def borrow(self, framework: Framework, stream: int) -> tuple[View | None, list[View]]:
+        """An idle arena if there is one, and the list for it, or for a new one, after the run."""
         # A graph may be replayed on any stream, beside others that were captured on this one.
-        if call.context.is_gpu and call.framework.allocates_for_graph():
-            return call.scratch(self._size), []
-        thread = threading.get_ident() if call.stream == _PER_THREAD_STREAM else 0
-        idle = self._idle.setdefault((call.stream, thread), [])
+        if self._is_gpu and framework.allocates_for_graph():
+            return None, []
+        thread = threading.get_ident() if stream == _PER_THREAD_STREAM else 0
+        idle = self._idle.setdefault((stream, thread), [])
         try:
             return idle.pop(), idle
         except IndexError:
-            return call.scratch(self._size), idle
+            return None, idle

@@ -11,6 +11,7 @@ from ._call import Call
 from ._context import Operation
 from ._errors import Error
 from ._explain import Choice
+from ._replay import replayed
 from ._report import Report
 from ._values import (
     INT32_MAX,
@@ -35,6 +36,7 @@ _BOUNDS = ("max_batch", "max_q_len", "max_kv_len")
 _HAS_WINDOW = _abi.ATTENTION_HAS_WINDOW_LEFT | _abi.ATTENTION_HAS_WINDOW_RIGHT
 
 
+@replayed
 def attention(
     q: Any,
     k: Any,
@@ -135,8 +137,7 @@ def attention(
         if return_lse:
             lse, sums = call.allocate("lse", (batch, heads, q_len), _abi.DTYPE["float32"])
         views = (queries, keys, values, result, sums, lengths, offsets)
-        tensors = [b"" if view is None else view.packed() for view in views]
-        fields = (present, *tensors, scale, offset, *sides)
+        fields = (present, *views, scale, offset, *sides)
         call.run(plan, fields, workspace, report, check, may_fail=kv_lens is not None)
     return (out, lse) if return_lse else out
 

@@ -4,23 +4,47 @@ import math
 from typing import Any
 
 from . import _abi
-from ._arrays import PROTOCOL, View, framework_of, leader
-from ._context import HOST, Context, Plan, context_at
+from ._arenas import Arenas
+from ._arrays import PROTOCOL, Framework, View, framework_of, leader
+from ._context import HOST, Context, Fields, Plan, context_at
 from ._errors import Error, Status, first_line
 from ._explain import Probe
-from ._library import call
+from ._launch import Launch
 from ._report import Report
 from ._values import DTYPE_NAMES, dtype_bytes, stream_handle
+
+
+class Recording:
+    """Given as a call's stream, in place of `stream`, it notes what the call does."""
+
+    framework: Framework
+    like: Any
+    launch: Launch
+    fields: Fields
+    head: bytes
+    workspace: Arenas | View | None
+    workspace_bytes: int
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+        self.arguments: dict[str, tuple[View, Framework, bool]] = {}
+        """By name: each view, what made it, and whether it is written."""
+        self.allocations: list[tuple[View, tuple[int, ...], int]] = []
+        """Each new array's view, shape and type."""
 
 
 class Call:
     """One call's device and stream. Inside `with`, new memory belongs to that stream."""
 
-    __slots__ = ("context", "framework", "like", "must_wait", "scope", "stream")
+    __slots__ = ("context", "framework", "like", "must_wait", "recording", "scope", "stream")
 
     def __init__(self, stream: Any, *arrays: Any) -> None:
         self.like, self.framework, place = leader(arrays)
         self.context = context_at(place)
+        self.recording = stream if isinstance(stream, Recording) else None
+        if self.recording:
+            self.recording.framework, self.recording.like = self.framework, self.like
+            stream = self.recording.stream
         self.must_wait = not self.framework.follows_streams
         current = 0 if place == HOST else self.framework.current_stream(place[1])
         self.stream = current if stream is None else stream_handle(stream)
@@ -53,6 +77,8 @@ class Call:
         view = framework.view(name, array, self.context, self.stream, written)
         if len(view.shape) not in ranks:
             raise Error(f"{name} has shape {tuple(view.shape)}, but must be {axes}")
+        if self.recording:
+            self.recording.arguments[name] = view, framework, written
         return view
 
     def allocate(self, name: str, shape: tuple[int, ...], dtype: int) -> tuple[Any, View]:
@@ -61,10 +87,15 @@ class Call:
         if size > memory:
             raise _too_large(name, shape, dtype, f"the device has {memory / 2**30:.1f} GiB")
         try:
-            return self.framework.allocate(self.like, shape, dtype, self.context, self.stream)
+            array, view = self.framework.allocate(
+                self.like, shape, dtype, self.context, self.stream
+            )
         except (MemoryError, RuntimeError) as why:
             _raise_if_exhausted(why, name, shape, dtype)
             raise
+        if self.recording:
+            self.recording.allocations.append((view, shape, dtype))
+        return array, view
 
     def expect_context(self, context: Context, what: str) -> None:
         """Refuses one of the library's own objects that lives on another device."""
@@ -81,7 +112,7 @@ class Call:
     def run(
         self,
         plan: Plan,
-        fields: tuple[object, ...],
+        fields: Fields,
         workspace: Any,
         report: Report | None = None,
         check: bool = False,
@@ -91,50 +122,44 @@ class Call:
 
         `may_fail` says whether any data could be an error for this run.
         """
-        context, stream, operation = self.context, self.stream, plan.operation
-        data, size, given = 0, 0, self.report_address(report)
+        operation, stream, given = plan.operation, self.stream, self.report_address(report)
+        head = operation.head(fields)
         if isinstance(workspace, Probe):
-            workspace.ask(plan, operation.pack(fields, report=given), stream)
+            workspace.ask(plan, head + operation.tail(report=given), stream)
             return
-        if isinstance(workspace, View):
-            data, size = workspace.data, workspace.shape[0]
+        launch = Launch(self.context, plan, bool(check), may_fail, self.must_wait)
+        scratch, size, idle = None, 0, []
+        if isinstance(workspace, Arenas):
+            (scratch, idle), size = workspace.borrow(self.framework, stream), workspace.size
+            scratch = scratch or self._scratch(size)
         elif workspace is not None:
-            if framework_of(workspace).place(workspace) != context.place:
+            if framework_of(workspace).place(workspace) != self.context.place:
                 raise Error("workspace must be on the device of this call")
-            scratch = self.view("workspace", workspace, (1,), "a vector", written=True)
-            data, size = scratch.data, _dense_bytes(scratch)
+            workspace = scratch = self.view("workspace", workspace, (1,), "a vector", written=True)
+            size = _dense_bytes(scratch)
         elif plan.may_need_workspace and (
-            size := plan.choose(operation.pack(fields)).workspace_bytes
+            size := plan.choose(head + operation.tail()).workspace_bytes
         ):
-            scratch = self.scratch(size)
-            data = scratch.data
+            workspace = scratch = self._scratch(size)
+            if self.recording:
+                self.recording.allocations.append((scratch, (size,), _abi.DTYPE["uint8"]))
 
-        lent = context.borrow_report() if check and may_fail and not given else 0
-        args = operation.pack(fields, data, size, given or lent)
+        if recording := self.recording:
+            recording.launch, recording.fields, recording.head = launch, fields, head
+            recording.workspace, recording.workspace_bytes = workspace, size
         try:
-            call(operation.run, plan.handle, args, stream)
-        except Error as refusal:
-            # After a driver's failure, part of the run may still be enqueued.
-            if lent and refusal.status != Status.DRIVER:
-                context.return_report(lent)
-            raise
+            launch.run(head, scratch.data if scratch else 0, size, report, stream)
+        finally:
+            if scratch:
+                idle.append(scratch)
 
-        if lent:
-            context.settle_report(lent, stream)
-        elif check and report is not None:
-            report.check(stream=stream)
-        elif check or self.must_wait:
-            context.wait(stream)
-
-    def enqueue(
-        self, plan: Plan, fields: tuple[object, ...], workspace: Any, report: Report | None
-    ) -> None:
+    def enqueue(self, plan: Plan, fields: Fields, workspace: Any, report: Report | None) -> None:
         """Runs without waiting. The CPU needs no wait, so raises what no `report` collects."""
         check = report is None and not self.context.is_gpu
         self.run(plan, fields, workspace, report, check, may_fail=True)
 
-    def scratch(self, size: int) -> View:
-        """Bytes that belong to this call's stream, which `run` takes as a workspace."""
+    def _scratch(self, size: int) -> View:
+        """Bytes that belong to this call's stream."""
         try:
             return self.framework.scratch(self.like, size, self.context, self.stream)
         except (MemoryError, RuntimeError) as why:

@@ -8,9 +8,11 @@ from . import _abi
 from ._arenas import Arenas
 from ._arrays import View
 from ._call import Call
-from ._context import Operation, Plan
+from ._context import Fields, Operation, Plan
 from ._errors import Error
 from ._layers import Layer, weights_of
+from ._numbers import enrol
+from ._replay import Table, replayed
 from ._report import Report
 from ._scaling import Scaling, zeros_like_x
 from ._tokens import allocate_rows, read_tokens, view_out
@@ -57,8 +59,11 @@ class Chain:
         self.out_features: int = info.out_features
         self.x_dtype, self.out_dtype = DTYPE_NAMES[x_code], DTYPE_NAMES[info.out_dtype]
         self.arena_bytes: int = info.workspace_bytes
-        self._arenas = Arenas(self.arena_bytes)
+        self._arenas = Arenas(self.arena_bytes, self._context.is_gpu)
+        self._replays: Table = {}
+        self._number = enrol(self)
 
+    @replayed
     def __call__(
         self,
         x: Any,
@@ -83,15 +88,8 @@ class Chain:
         with Call(stream, x, out) as call:
             call.expect_context(self._context, "the chain is")
             out, parts = self._read(call, x, x_scale, x_zero, out)
-            fields = run_fields(parts, tag)
-            if workspace is not None:
-                call.enqueue(self._plan, fields, workspace, report)
-                return out
-            arena, idle = self._arenas.borrow(call)
-            try:
-                call.enqueue(self._plan, fields, arena, report)
-            finally:
-                idle.append(arena)
+            workspace = self._arenas if workspace is None else workspace
+            call.enqueue(self._plan, run_fields(parts, tag), workspace, report)
         return out
 
     def __reduce__(self) -> str:
@@ -117,6 +115,5 @@ class Chain:
         return out, (inputs, result, scaling)
 
 
-def run_fields(parts: Parts, tag: int) -> tuple[object, ...]:
-    nested = [b"" if part is None else part.packed() for part in parts]
-    return whole("tag", tag, 0, UINT32_MAX), *nested
+def run_fields(parts: Parts, tag: int) -> Fields:
+    return whole("tag", tag, 0, UINT32_MAX), *parts

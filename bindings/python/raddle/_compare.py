@@ -6,6 +6,7 @@ from . import _abi
 from ._call import Call
 from ._context import Operation
 from ._errors import Error
+from ._replay import replayed
 from ._report import Report
 from ._rows import Bounds, bound_fields, read_rows
 from ._values import refuse_options
@@ -13,6 +14,7 @@ from ._values import refuse_options
 COMPARER = Operation("comparer", _abi.ComparerDesc, _abi.ComparerInfo, _abi.ComparerArgs)
 
 
+@replayed
 def fidelity(
     a: Any,
     b: Any,
@@ -34,6 +36,7 @@ def fidelity(
     return _compare(_abi.METRIC_FIDELITY, a, b, out, bounds, stream, workspace, report)
 
 
+@replayed
 def trace_distance(
     a: Any,
     b: Any,
@@ -81,5 +84,5 @@ def _compare(
             result = call.view("out", out, (len(shape),), "(rows,)" if shape else "()", True)
         if not shape:
             result.shape, result.strides = (1,), (1,)
-        call.run(plan, (0, left.packed(), right.packed(), result.packed()), workspace, report)
+        call.run(plan, (0, left, right, result), workspace, report)
     return out

@@ -6,6 +6,9 @@ both create, and the loser's is destroyed before it has run.
 
 import ctypes
 import functools
+import os
+import re
+from typing import Any
 
 from . import _abi
 from ._errors import Error, Status
@@ -17,6 +20,10 @@ Place = tuple[int, int]
 Desc = tuple[int | bytes, ...]
 """A description's fields after `struct_size`."""
 
+Fields = tuple[Any, ...]
+"""A run's arguments between `struct_size` and the workspace: numbers, and for a nested struct a
+`View`, a `Scaling` or None."""
+
 HOST: Place = (_abi.DEVICE_CPU, 0)
 REPORT_BYTES = ctypes.sizeof(_abi.Report)
 
@@ -25,7 +32,10 @@ _BACKENDS = {
     _abi.DEVICE_CUDA: _abi.BACKEND_CUDA,
     _abi.DEVICE_ROCM: _abi.BACKEND_HIP,
 }
+_MOST_CPU_THREADS = 1024
 _REPORTS_AT_ONCE = 64
+_CLEAN_REPORT = bytes(REPORT_BYTES)
+_NUMBERS = (int, float)
 
 
 class Operation:
@@ -40,15 +50,34 @@ class Operation:
     ) -> None:
         self.name, self.desc, self.info = name, desc, info
         self.get_choice, self.run = f"{name}_get_choice", f"{name}_run"
-        self._pack = functools.partial(_abi.packer(args).pack, ctypes.sizeof(args))
         names = [field[0] for field in args._fields_]
-        self._lent_fields = len(names) - names.index("workspace")
+        cut = names.index("workspace")
+        self._head = functools.partial(_abi.packer(args, slice(cut)).pack, ctypes.sizeof(args))
+        self._tail = _abi.packer(args, slice(cut, None)).pack
+        self._tail_fields = len(names) - cut
+        self._offsets = [getattr(args, name).offset for name in names[1:cut]]
 
-    def pack(
-        self, fields: tuple[object, ...], workspace: int = 0, size: int = 0, report: int = 0
-    ) -> bytes:
-        """A run's arguments. `fields` are those between `struct_size` and the workspace."""
-        return self._pack(*fields, *(workspace, size, report, 0, 0)[: self._lent_fields])
+    def head(self, fields: Fields) -> bytes:
+        """A run's arguments up to the workspace."""
+        return self._head(
+            *[
+                b"" if field is None else field if type(field) in _NUMBERS else field.packed()
+                for field in fields
+            ]
+        )
+
+    def tail(self, workspace: int = 0, size: int = 0, report: int = 0) -> bytes:
+        """The rest of them."""
+        return self._tail(*(workspace, size, report, 0, 0)[: self._tail_fields])
+
+    def holes(self, fields: Fields) -> list[tuple[int, Any]]:
+        """The offset of each address in the head, in order, and the view that it belongs to."""
+        return [
+            hole
+            for offset, field in zip(self._offsets, fields, strict=True)
+            if field is not None and type(field) not in _NUMBERS
+            for hole in field.holes(offset)
+        ]
 
 
 class Plan:
@@ -67,6 +96,15 @@ class Plan:
         return choice
 
 
+def _cpu_threads() -> int:
+    """0, which is also what an absent or empty variable means, is one for each processor."""
+    text = os.environ.get("RADDLE_CPU_THREADS") or "0"
+    if not re.fullmatch("[0-9]{1,9}", text) or int(text) > _MOST_CPU_THREADS:
+        rule = f"a whole number from 1 to {_MOST_CPU_THREADS}, or 0 for one for each processor"
+        raise Error(f"RADDLE_CPU_THREADS is {text!r}, but must be {rule}")
+    return int(text)
+
+
 class Context:
     def __init__(self, place: Place) -> None:
         device_type, ordinal = self.place = place
@@ -76,10 +114,13 @@ class Context:
                 Status.UNSUPPORTED_DEVICE,
             )
         desc, info = _abi.ContextDesc(_BACKENDS[device_type], ordinal), _abi.DeviceInfo()
+        desc.cpu_threads = _cpu_threads() if place == HOST else 0
         self.handle = produce("context_create", ctypes.byref(desc))
         release_with(self, "context_destroy", self.handle)
         call("context_get_info", self.handle, ctypes.byref(info))
         self.memory_bytes: int = info.memory_bytes
+        self.processors: int = info.processors
+        self.model: str = info.name.decode()
         self.is_gpu = place != HOST
         self.name = f"GPU {ordinal}" if self.is_gpu else "the CPU"
         self._plans: dict[tuple[Operation, Desc], Plan] = {}
@@ -115,7 +156,7 @@ class Context:
     def settle_report(self, report: int, stream: int) -> None:
         """Waits for the run that was lent `report`, takes it back, and raises any bad data."""
         self.wait(stream)
-        if ctypes.string_at(report, REPORT_BYTES).count(0) == REPORT_BYTES:
+        if ctypes.string_at(report, REPORT_BYTES) == _CLEAN_REPORT:
             self.return_report(report)
             return
         try:

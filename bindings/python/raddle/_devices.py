@@ -6,7 +6,7 @@ import dataclasses
 from . import _abi
 from ._library import call
 
-_BACKENDS = {"cpu": _abi.BACKEND_CPU, "cuda": _abi.BACKEND_CUDA, "hip": _abi.BACKEND_HIP}
+BACKENDS = {"cpu": _abi.BACKEND_CPU, "cuda": _abi.BACKEND_CUDA, "hip": _abi.BACKEND_HIP}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class Device:
 def devices() -> list[Device]:
     """Every device, the CPU first, and one entry for each back end that has none."""
     found = []
-    for backend, code in _BACKENDS.items():
+    for backend, code in BACKENDS.items():
         info = _abi.BackendInfo()
         call("backend_get_info", code, ctypes.byref(info))
         present = [_describe(backend, index) for index in range(info.device_count)]
@@ -36,7 +36,7 @@ def devices() -> list[Device]:
 
 def _describe(backend: str, index: int) -> Device:
     info = _abi.DeviceInfo()
-    call("device_get_info", _BACKENDS[backend], index, ctypes.byref(info))
+    call("device_get_info", BACKENDS[backend], index, ctypes.byref(info))
     return Device(
         backend=backend,
         index=index,

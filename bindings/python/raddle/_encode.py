@@ -7,6 +7,7 @@ from ._call import Call
 from ._context import Desc, Operation
 from ._errors import Error
 from ._methods import MAX_QUBITS, Pairs, pairing_fields, register_size, reps_field, scalar_fields
+from ._replay import replayed
 from ._report import Report
 from ._rows import Bounds, as_rows, bound_fields, read_indices, read_rows, view_rows
 from ._values import dtype_code, listed, real, refuse_options, whole
@@ -16,6 +17,7 @@ ENCODER = Operation("encoder", _abi.EncoderDesc, _abi.EncoderInfo, _abi.EncoderA
 _FLOAT64 = _abi.DTYPE["float64"]
 
 
+@replayed
 def encode(
     x: Any,
     method: str = "amplitude",
@@ -86,21 +88,20 @@ def encode(
 
         if out is None:
             out, states = call.allocate("out", (*batch, amplitudes), plan.info.output_dtype)
-        packed_norms = packed_squares = b""
+        norms_view = squares = None
         if return_norms:
             norms, norms_view = call.allocate("norms", (rows,), _FLOAT64)
-            packed_norms = norms_view.packed()
         if total_squares is not None:
             squares = view_rows(call, "total_squares", total_squares, batch, "3")
-            packed_squares = squares.packed()
-        head = (present, source.packed(), as_rows(states).packed(), packed_norms)
-        tail = (scale, offset, alpha, real("pad_with", pad_with), first, count, b"", packed_squares)
+        head = (present, source, as_rows(states), norms_view)
+        tail = (scale, offset, alpha, real("pad_with", pad_with), first, count, None, squares)
         call.run(plan, head + tail, workspace, report, check, may_fail=bad_rows == "nan")
     if return_norms:
         return out, norms if batch else norms[0]
     return out
 
 
+@replayed
 def sum_squares(
     x: Any,
     qubits: int,
@@ -133,10 +134,8 @@ def sum_squares(
             out, squares = call.allocate("out", (*batch, 3), _FLOAT64)
         else:
             squares = view_rows(call, "out", out, batch, "3", written=True)
-        packed = as_rows(squares).packed()
-        call.run(
-            plan, (present, source.packed(), b"", b"", *scalars, *span, packed, b""), workspace
-        )
+        fields = (present, source, None, None, *scalars, *span, as_rows(squares), None)
+        call.run(plan, fields, workspace)
     return out
 
 

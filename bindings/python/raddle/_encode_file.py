@@ -29,7 +29,7 @@ from ._values import (
 
 _DEVICES = {"cpu": _abi.DEVICE_CPU, "cuda": _abi.DEVICE_CUDA, "hip": _abi.DEVICE_ROCM}
 _TEXT = _abi.FORMAT["text"]
-_FORMATS = _abi.FORMAT | {"feather": _abi.FORMAT["arrow"], "csv": _TEXT, "tsv": _TEXT}
+FORMATS = _abi.FORMAT | {"feather": _abi.FORMAT["arrow"], "csv": _TEXT, "tsv": _TEXT}
 _HEADERS: dict[Any, int] = {None: 0, True: _abi.HEADER_PRESENT, False: _abi.HEADER_ABSENT}
 
 
@@ -71,7 +71,7 @@ def encode_file(
     """
     if unknown:
         refuse_options("encode_file", unknown)
-    context = _context_of(device)
+    context = context_of(device)
     if stream is not None and not context.is_gpu:
         raise Error("stream is given, but device is the CPU")
     consumer = 0 if stream is None else lasting_stream(stream)
@@ -86,7 +86,7 @@ def encode_file(
     )
     desc, names = _abi.LoaderDesc(), _names(columns)
     desc.columns, desc.column_count = ctypes.addressof(names), len(names)
-    desc.format = 0 if format is None else listed("format", format, _FORMATS)
+    desc.format = 0 if format is None else listed("format", format, FORMATS)
     desc.nulls, desc.header = listed("nulls", nulls, _abi.NULLS), listed("header", header, _HEADERS)
     desc.delimiter, desc.decimal = (
         _character("delimiter", delimiter),
@@ -105,11 +105,11 @@ def trim(device: Any = "cuda") -> int:
     """Frees the buffers that a GPU keeps for its next `encode_file`, and returns their bytes."""
     end_abandoned_exports()
     freed = ctypes.c_uint64()
-    call("context_trim", _context_of(device).handle, ctypes.byref(freed))
+    call("context_trim", context_of(device).handle, ctypes.byref(freed))
     return freed.value
 
 
-def _context_of(device: Any) -> Context:
+def context_of(device: Any) -> Context:
     if not (parts := re.fullmatch(r"(cpu|cuda|hip)(?::(\d{1,9}))?", str(device))):
         raise Error(f"device is {device!r}, but must be like 'cpu', 'cuda' or 'cuda:1'")
     backend, ordinal = parts.groups()

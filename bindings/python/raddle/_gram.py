@@ -7,12 +7,14 @@ from ._call import Call
 from ._context import Operation
 from ._errors import Error
 from ._methods import reps_field, scalar_fields
+from ._replay import replayed
 from ._rows import Bounds, bound_fields
 from ._values import dtype_code, listed, refuse_options
 
 GRAM = Operation("gram", _abi.GramDesc, _abi.GramInfo, _abi.GramArgs)
 
 
+@replayed
 def gram(
     a: Any,
     b: Any = None,
@@ -57,6 +59,5 @@ def gram(
 
         if out is None:
             out, matrix = call.allocate("out", (rows, columns), plan.info.output_dtype)
-        packed_b = b"" if b is None else right.packed()
-        call.run(plan, (present, left.packed(), packed_b, matrix.packed(), *scalars), workspace)
+        call.run(plan, (present, left, None if b is None else right, matrix, *scalars), workspace)
     return out

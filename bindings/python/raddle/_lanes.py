@@ -141,7 +141,9 @@ class Lanes:
         with Call(stream, x, out) as request:
             request.expect_context(self._chain._context, "the chain is")
             out, parts = self._chain._read(request, x, x_scale, x_zero, out)
-        args = CHAIN.pack(run_fields(parts, tag), report=request.report_address(report))
+        args = CHAIN.head(run_fields(parts, tag)) + CHAIN.tail(
+            report=request.report_address(report)
+        )
         ticket = ctypes.c_uint64()
         with self._admission:
             native = self._open()

@@ -1,6 +1,7 @@
 """A chain's layers, from dicts of `linear`'s arguments."""
 
 import ctypes
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ from ._scaling import Scaling, read_floats
 from ._values import dtype_code
 
 _KEYS = "x_scale w_scale x_zero w_zero bias activation out_dtype out_scale out_zero"
-_DEFAULTS = {key: (linear.__kwdefaults__ or {})[key] for key in _KEYS.split()}
+_DEFAULTS = {key: inspect.signature(linear).parameters[key].default for key in _KEYS.split()}
 _pack_layer = _abi.packer(_abi.Layer).pack
 
 

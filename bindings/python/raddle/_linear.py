@@ -6,6 +6,7 @@ from . import _abi
 from ._call import Call
 from ._context import Operation
 from ._packed import W_AXES, Packed
+from ._replay import replayed
 from ._report import Report
 from ._rows import Bounds
 from ._scaling import Scaling, read_floats
@@ -28,6 +29,7 @@ LINEAR = Operation("linear", _abi.LinearDesc, _abi.LinearInfo, _abi.LinearArgs)
 _ROW_ALIGNMENT = 16
 
 
+@replayed
 def linear(
     x: Any,
     w: Any,
@@ -76,11 +78,11 @@ def linear(
         inputs, batch = read_tokens(call, "x", x)
         if isinstance(w, Packed):
             call.expect_context(w._context, "w was packed")
-            (channels, width), w_dtype, w_fields = w.shape, w._dtype, (b"", w._handle)
+            weights, packed = None, w._handle
+            (channels, width), w_dtype = w.shape, w._dtype
         else:
-            weights = call.view("w", w, (2,), W_AXES)
+            weights, packed = call.view("w", w, (2,), W_AXES), 0
             (channels, width), w_dtype = weights.shape, weights.dtype
-            w_fields = weights.packed(), 0
         x_scaling = Scaling(call, "x_", x_scale, x_zero, batch)
         w_scaling = Scaling(call, "w_", w_scale, w_zero)
         out_scaling = Scaling(call, "out_", out_scale, out_zero)
@@ -100,13 +102,8 @@ def linear(
             out, result = allocate_rows(call, "out", batch, (channels,), result_dtype)
         else:
             result = view_out(call, out, (*batch, channels))
-        fields = (
-            whole("tag", tag, 0, UINT32_MAX),
-            inputs.packed(),
-            *w_fields,
-            b"" if biases is None else biases.packed(),
-            *(part.packed() for part in (result, x_scaling, w_scaling, out_scaling)),
-        )
+        tensors = (inputs, weights, packed, biases, result)
+        fields = (whole("tag", tag, 0, UINT32_MAX), *tensors, x_scaling, w_scaling, out_scaling)
         call.enqueue(plan, fields, workspace, report)
     return out
 

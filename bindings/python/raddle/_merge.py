@@ -58,7 +58,7 @@ def merge_attention(
         lse, lse_view = call.allocate("lse", (batch, heads, q_len), _abi.DTYPE["float32"])
         lists = _tensor_list(parts), _tensor_list(sums)
         addresses = map(ctypes.addressof, lists)
-        call.run(plan, (0, len(parts), *addresses, out_view.packed(), lse_view.packed()), workspace)
+        call.run(plan, (0, len(parts), *addresses, out_view, lse_view), workspace)
     return out, lse
 
 

@@ -2,6 +2,7 @@
 
 import array
 import math
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -62,9 +63,18 @@ def pairing_fields(pairs: Any) -> Desc:
     """A description's fields from `pairing` on. A list is bytes, so its value finds its plan."""
     if isinstance(pairs, str):
         return (listed("pairs", pairs, _abi.PAIRING),)
+    qubits = array.array("i", pair_list(pairs))
+    return _abi.PAIRING_LIST, qubits.tobytes(), len(qubits) // 2
+
+
+def pair_list(pairs: Any) -> list[int]:
+    """Each pair's two qubits in turn."""
     try:
-        qubits = array.array("i", [qubit for j, k in pairs for qubit in (j, k)])
-    except (TypeError, ValueError, OverflowError):
+        return [_qubit(qubit) for j, k in pairs for qubit in (j, k)]
+    except (TypeError, ValueError, Error):
         names = ", ".join(map(repr, _abi.PAIRING))
         raise Error(f"pairs must be {names} or a list of pairs of qubits, like [(0, 2)]") from None
-    return _abi.PAIRING_LIST, qubits.tobytes(), len(qubits) // 2
+
+
+def _qubit(value: Any) -> int:
+    return whole("a qubit", operator.index(value), ~INT32_MAX, INT32_MAX)

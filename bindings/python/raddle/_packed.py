@@ -4,6 +4,7 @@ from typing import Any
 
 from ._call import Call
 from ._library import produce, release_with
+from ._numbers import enrol
 from ._values import DTYPE_NAMES
 
 W_AXES = "(out_features, in_features)"
@@ -20,7 +21,7 @@ class Packed:
             view = call.view("w", w, (2,), W_AXES)
             self._handle = produce("packed_create", call.context.handle, view.packed(), call.stream)
         release_with(self, "packed_destroy", self._handle)
-        self._context, self._dtype = call.context, view.dtype
+        self._context, self._dtype, self._number = call.context, view.dtype, enrol(self)
         self.shape = view.shape[0], view.shape[1]
         self.dtype = DTYPE_NAMES[view.dtype]
 

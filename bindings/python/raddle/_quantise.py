@@ -6,6 +6,7 @@ from . import _abi
 from ._call import Call
 from ._context import Operation
 from ._errors import Error
+from ._replay import replayed
 from ._report import Report
 from ._scaling import Scaling
 from ._tokens import allocate_rows, read_tokens, view_out
@@ -14,6 +15,7 @@ from ._values import UINT32_MAX, dtype_code, listed, refuse_options, whole
 QUANTISER = Operation("quantiser", _abi.QuantiserDesc, _abi.QuantiserInfo, _abi.QuantiserArgs)
 
 
+@replayed
 def quantise(
     x: Any,
     rule: str | None = None,
@@ -62,8 +64,7 @@ def quantise(
         found = [allocate_rows(call, "scales", batch, (), _abi.DTYPE["float32"])]
         if rule == "asymmetric":
             found.append(allocate_rows(call, "zeros", batch, (), out_dtype))
-        scales, zeros, *_ = [view.packed() for _, view in found] + [b""]
-        tensors = (floats.packed(), values.packed(), scales, zeros)
-        fields = (whole("tag", tag, 0, UINT32_MAX), *tensors, given.packed())
+        scales, zeros, *_ = *[view for _, view in found], None
+        fields = (whole("tag", tag, 0, UINT32_MAX), floats, values, scales, zeros, given)
         call.run(plan, fields, workspace, report, check, may_fail=True)
     return out, *(array for array, _ in found)

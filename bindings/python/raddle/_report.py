@@ -8,6 +8,7 @@ from . import _abi
 from ._arrays import leader
 from ._context import context_at
 from ._library import call, release_with
+from ._numbers import enrol
 from ._values import stream_handle
 
 _REASONS = {code: name for name, code in _abi.REASON.items()}
@@ -36,6 +37,7 @@ class Report:
         _, self._framework, place = leader((like,))
         self._context = context_at(place)
         self._address = self._context.allocate_reports(1)
+        self._number = enrol(self)
         release_with(self, "memory_free", self._context.handle, self._address, None)
 
     def check(self, *, stream: Any = None) -> Findings:

@@ -43,6 +43,11 @@ class Scaling:
         zero, zeros = (0, self.zero.packed()) if isinstance(self.zero, View) else (self.zero, b"")
         return _abi.PACK_SCALING(present, scale, zero, scales, zeros)
 
+    def holes(self, offset: int) -> list[tuple[int, View]]:
+        """Where the addresses lie, if the struct is packed at `offset`."""
+        parts = ((_abi.Scaling.scales, self.scale), (_abi.Scaling.zeros, self.zero))
+        return [(offset + field.offset, part) for field, part in parts if isinstance(part, View)]
+
 
 def read_floats(call: Call, name: str, values: Any, batch: Batch | None = None) -> View:
     """The view of an array of scales or biases, or of a list of them."""

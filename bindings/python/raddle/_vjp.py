@@ -6,6 +6,7 @@ from . import _abi
 from ._call import Call
 from ._context import Operation
 from ._methods import register_size, reps_field, scalar_fields
+from ._replay import replayed
 from ._report import Report
 from ._rows import Bounds, as_rows, bound_fields, read_rows, view_rows
 from ._values import DTYPE_NAMES, dtype_code, listed, real, refuse_options
@@ -13,6 +14,7 @@ from ._values import DTYPE_NAMES, dtype_code, listed, real, refuse_options
 VJP = Operation("vjp", _abi.EncoderDesc, _abi.VjpInfo, _abi.VjpArgs)
 
 
+@replayed
 def encode_vjp(
     x: Any,
     grad_states: Any,
@@ -62,6 +64,6 @@ def encode_vjp(
             out, grad = call.allocate("out", (*batch, width), grad_dtype)
         else:
             grad = view_rows(call, "out", out, batch, "width", written=True)
-        fields = (present, source.packed(), states.packed(), as_rows(grad).packed(), *scalars)
+        fields = (present, source, states, as_rows(grad), *scalars)
         call.run(plan, fields, workspace, report, check, may_fail=bad_rows == "nan")
     return out

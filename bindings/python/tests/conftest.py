@@ -17,6 +17,12 @@ def missing_gpu():
     return None if first.usable else first.reason
 
 
+def pytest_collection_modifyitems(config, items):
+    """Tests that install the package run only when `-m` names their mark."""
+    unasked = {"packaging", "source_build"} - set(config.option.markexpr.split())
+    items[:] = [item for item in items if not any(map(item.get_closest_marker, unasked))]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (why := missing_gpu()):
         if os.environ.get("RADDLE_REQUIRE_GPU") == "1":

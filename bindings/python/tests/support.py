@@ -175,10 +175,15 @@ def on_another_thread(function):
         return pool.submit(function).result()
 
 
-def run_python(code, **environment):
-    """What `code` prints in a new interpreter that finds this package."""
+def python_environment(**environment):
+    """That of a new interpreter which finds this package."""
     paths = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment
+
+
+def run_python(code, **environment):
+    """What `code` prints in a new interpreter."""
+    env = python_environment(**environment)
     done = subprocess.run(
         [sys.executable, "-c", code], env=env, capture_output=True, text=True, timeout=120
     )

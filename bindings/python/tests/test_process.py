@@ -44,7 +44,7 @@ def test_the_library_is_found_inside_the_package(tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "words"),
-    [(None, "cannot load"), (9, "ABI 0.9"), (2 << 16, "ABI 2.0"), (1 << 16, "undefined symbol")],
+    [(None, "not a file"), (9, "ABI 0.9"), (2 << 16, "ABI 2.0"), (1 << 16, "is older than")],
 )
 def test_a_missing_or_unfit_library_is_one_clear_line(tmp_path, version, words):
     library = tmp_path / "libraddle.so"
@@ -61,6 +61,34 @@ def test_every_back_end_is_listed_with_a_device_or_a_reason():
     assert (found[0].backend, found[0].index, found[0].usable) == ("cpu", 0, True)
     assert {device.backend for device in found} == {"cpu", "cuda", "hip"}
     assert all(device.usable != bool(device.reason) for device in found)
+
+
+THREADS_OF_A_LARGE_CALL = """
+import os, numpy, raddle
+x, before = numpy.ones((256, 4096)), len(os.listdir("/proc/self/task"))
+os.environ["RADDLE_CPU_THREADS"] = os.environ["ASKED"]
+assert (raddle.encode(x) == 1 / 64).all()
+os.environ["RADDLE_CPU_THREADS"] = "no longer read"
+raddle.encode(x[1:])
+started = len(os.listdir("/proc/self/task")) - before
+print(raddle._context.context_at(raddle._context.HOST).processors, started > 0)
+"""
+
+
+@pytest.mark.parametrize("asked", ["1", "3", "0", ""])
+def test_the_environment_sets_the_cpus_threads_at_the_first_call(asked):
+    threads = int(asked or 0) or raddle.devices()[0].processors
+    assert run_python(THREADS_OF_A_LARGE_CALL, ASKED=asked) == f"{threads} {threads > 1}"
+
+
+@pytest.mark.parametrize("asked", ["-1", "two", "2.0", " 2", "1\n", "1025", str(2**32 + 1)])
+def test_a_bad_count_of_threads_is_refused(monkeypatch, asked):
+    monkeypatch.setenv("RADDLE_CPU_THREADS", asked)
+    monkeypatch.setattr(_context, "_contexts", {})
+    with refused("^RADDLE_CPU_THREADS is '.*', but must be a whole number from 1 to 1024"):
+        raddle.fidelity([1.0, 2.0], range(2))
+    monkeypatch.setenv("RADDLE_CPU_THREADS", "1024")
+    assert _context.context_at(_context.HOST).processors == 1024
 
 
 def test_threads_get_their_own_results_and_errors():

@@ -7,12 +7,13 @@ from typing import Any
 
 from .._context import HOST, Place
 from .._errors import Error
-from .base import Framework, View
+from .base import Direct, Framework, View
 from .dlpack import DLPack, Jax
 from .ndarray import CuPy, NumPy
 from .pytorch import PyTorch
+from .resident import Resident, Residents
 
-__all__ = ["PROTOCOL", "Framework", "View", "framework_of", "leader"]
+__all__ = ["PROTOCOL", "Direct", "Framework", "View", "framework_of", "leader"]
 
 PROTOCOL = DLPack()
 
@@ -22,7 +23,7 @@ _KNOWN: list[tuple[str, str, Callable[[], Framework]]] = [
     ("jax", "Array", functools.cache(Jax)),
 ]
 _numpy = functools.cache(NumPy)
-_by_type: dict[type, Framework] = {}
+_by_type: dict[type, Framework] = {Resident: Residents()}
 
 
 def framework_of(array: object) -> Framework:

@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from .. import _abi
@@ -41,6 +41,10 @@ class View:
         return _abi.PACK_TENSOR[rank](
             self.data, device_type, ordinal, self.dtype, rank, *self.shape, *self.strides
         )
+
+    def holes(self, offset: int) -> list[tuple[int, "View"]]:
+        """Where the address lies, if the struct is packed at `offset`."""
+        return [(offset, self)]
 
 
 class Framework(abc.ABC):
@@ -84,10 +88,31 @@ class Framework(abc.ABC):
         return contextlib.nullcontext()
 
 
+class Direct(Framework):
+    """One whose arrays are read through their attributes, so that a call can be replayed."""
+
+    types: tuple[type, ...]
+    """Those that `sign` takes. A subclass could mean anything by its attributes."""
+    address: Callable[[Any], int]
+
+    @abc.abstractmethod
+    def sign(self, array: Any) -> tuple[Hashable, int]:
+        """All that `place` and `view` read of `array` but its address, and then that."""
+
+    @abc.abstractmethod
+    def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
+        """Makes new arrays on the device of `like`, without holding it."""
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
+        return self.maker(like, shape, dtype)()
+
+    def prepare_to_write(self, name: str, array: Any) -> None:
+        """The checks and the bookkeeping that each run needs for a caller's output."""
+
+
 def require(module: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise Error(
-            f"{purpose} needs {module}, which is not installed", Status.UNAVAILABLE
-        ) from None
+        message = f"{purpose} needs {module.partition('.')[0]}, which is not installed"
+        raise Error(message, Status.UNAVAILABLE) from None

@@ -5,15 +5,17 @@ as unsigned numbers, which spoils a negative one.
 """
 
 import contextlib
+import functools
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from .. import _abi
 from .._context import HOST, Context, Place
 from .._errors import Error, first_line
 from .._values import DTYPE_NAMES, dtype_code
-from .base import Framework, View, require
+from .base import Direct, View, require
 
 
 def _view(name: str, array: Any, data: int, place: Place) -> View:
@@ -31,11 +33,13 @@ def _dtype(code: int) -> Any:
     return require("ml_dtypes", "a bfloat16 result").bfloat16 if name == "bfloat16" else name
 
 
-class NumPy(Framework):
+class NumPy(Direct):
     """NumPy's arrays, and lists and whatever else it can make one from."""
 
     def __init__(self) -> None:
         self.numpy = require("numpy", "a value without __dlpack__")
+        self.types = (self.numpy.ndarray, self.numpy.memmap)
+        self.address = operator.attrgetter("ctypes.data")
 
     def place(self, array: Any) -> Place:
         return HOST
@@ -48,12 +52,19 @@ class NumPy(Framework):
                 array = self.numpy.asarray(array)
             except (ValueError, TypeError, RuntimeError) as why:
                 raise Error(f"{name} is not an array of numbers: {first_line(why)}") from why
-        if written and not array.flags.writeable:
-            raise Error(f"{name} is read-only")
+        if written:
+            self.prepare_to_write(name, array)
         return _view(name, array, array.ctypes.data, HOST)
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
-        return self.numpy.empty(shape, _dtype(dtype))
+    def sign(self, array: Any) -> tuple[Hashable, int]:
+        return (self, array.dtype, array.shape, array.strides), array.ctypes.data
+
+    def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
+        return functools.partial(self.numpy.empty, shape, _dtype(dtype))
+
+    def prepare_to_write(self, name: str, array: Any) -> None:
+        if not array.flags.writeable:
+            raise Error(f"{name} is read-only")
 
 
 class _Handle:
@@ -66,10 +77,11 @@ class _Handle:
         return 0, self.stream
 
 
-class CuPy(Framework):
+class CuPy(Direct):
     def __init__(self) -> None:
         self.cupy = require("cupy", "a CuPy array")
         self.device_type = _abi.DEVICE_ROCM if self.cupy.cuda.runtime.is_hip else _abi.DEVICE_CUDA
+        self.types, self.address = (self.cupy.ndarray,), operator.attrgetter("data.ptr")
 
     def place(self, array: Any) -> Place:
         return self.device_type, array.data.device_id
@@ -77,9 +89,19 @@ class CuPy(Framework):
     def view(self, name: str, array: Any, context: Context, stream: int, written: bool) -> View:
         return _view(name, array, array.data.ptr, self.place(array))
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
-        with like.device:
-            return self.cupy.empty(shape, _dtype(dtype))
+    def sign(self, array: Any) -> tuple[Hashable, int]:
+        data = array.data
+        return (self, data.device_id, array.dtype, array.shape, array.strides), data.ptr
+
+    def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
+        cupy, ordinal, own_dtype = self.cupy, like.data.device_id, _dtype(dtype)
+
+        def make() -> Any:
+            # A Device remembers what it replaced, so threads cannot share one.
+            with cupy.cuda.Device(ordinal):
+                return cupy.empty(shape, own_dtype)
+
+        return make
 
     def current_stream(self, ordinal: int) -> int:
         return int(self.cupy.cuda.get_current_stream(ordinal).ptr)

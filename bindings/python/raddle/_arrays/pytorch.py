@@ -1,20 +1,23 @@
 """PyTorch, whose tensors are read directly: its DLPack export costs more than a whole call."""
 
+import functools
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from .. import _abi
 from .._context import HOST, Context, Place
 from .._errors import Error, Status, first_line
 from .._values import dtype_code
-from .base import Framework, Scope, View, require
+from .base import Direct, Scope, View, require
 
 
-class PyTorch(Framework):
+class PyTorch(Direct):
     def __init__(self) -> None:
         torch = self.torch = require("torch", "a PyTorch tensor")
         self.device_type = _abi.DEVICE_ROCM if torch.version.hip else _abi.DEVICE_CUDA
         self.pinned = (_abi.DEVICE_ROCM_HOST if torch.version.hip else _abi.DEVICE_CUDA_HOST, 0)
         self.dtypes = {code: getattr(torch, name, None) for name, code in _abi.DTYPE.items()}
+        self.types, self.address = (torch.Tensor, torch.nn.Parameter), torch.Tensor.data_ptr
         # The public query builds a Stream object, which takes microseconds.
         self.raw_stream = getattr(
             torch._C,
@@ -40,9 +43,8 @@ class PyTorch(Framework):
             if written:
                 raise Error(f"{name} is a lazily conjugated or negated view, so cannot be written")
             array = array.resolve_conj().resolve_neg()
-        if written and not array.is_inference():
-            # Autograd must notice if it had saved the old contents.
-            self.torch.autograd.graph.increment_version(array)
+        if written:
+            self.prepare_to_write(name, array)
         place = self.place(array)
         if place == HOST and context.is_gpu and array.is_pinned():
             place = self.pinned
@@ -52,8 +54,28 @@ class PyTorch(Framework):
         except RuntimeError as why:
             raise Error(f"{name} is not a strided tensor: {first_line(why)}") from why
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
-        return self.torch.empty(shape, dtype=self.dtypes[dtype], device=like.device)
+    def sign(self, array: Any) -> tuple[Hashable, int]:
+        # A nested tensor has no shape, and a sparse one no address, so both raise.
+        signature = (
+            array.device,
+            array.dtype,
+            array.shape,
+            array.stride(),
+            array.requires_grad and self.torch.is_grad_enabled(),
+            array.is_conj(),
+            array.is_neg(),
+        )
+        return signature, array.data_ptr()
+
+    def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
+        # PyTorch parses a shape faster as a keyword.
+        options = dict(size=shape, dtype=self.dtypes[dtype], device=like.device)
+        return functools.partial(self.torch.empty, **options)
+
+    def prepare_to_write(self, name: str, array: Any) -> None:
+        if not array.is_inference():
+            # Autograd must notice if it had saved the old contents.
+            self.torch.autograd.graph.increment_version(array)
 
     def allocate(
         self, like: Any, shape: tuple[int, ...], dtype: int, context: Context, stream: int

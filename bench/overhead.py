@@ -1,0 +1,187 @@
+"""Measures what a small Python call adds on the host: its whole time, less that of the C run.
+
+The call allocates its result and any workspace, and frees both. The C run is given the same
+arguments, and the cost of reaching it through ctypes counts as Python's.
+"""
+
+import argparse
+import ctypes
+import dataclasses
+import functools
+import importlib
+import importlib.util
+import itertools
+import json
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+import raddle
+from raddle._arrays import Direct, framework_of
+from raddle._context import Plan
+from raddle._explain import probe
+from raddle._library import functions, library
+
+TARGET_MICROSECONDS = 25
+ROUNDS = 200
+CALLS = 20
+"""In a row. They are too few to fill a stream's queue, so none waits for the device."""
+
+Job = Callable[[], object]
+
+
+@dataclasses.dataclass(frozen=True)
+class Kind:
+    """A kind of array on a device."""
+
+    name: str
+    put: Callable[[Any], Any]
+    wait: Job = lambda: None
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    name: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    is_repeated: bool = True
+    """Otherwise each call has a `scale` of its own, so that none can be replayed."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--results", type=Path, help="a JSON file to write")
+    options = parser.parse_args()
+    # Waking a pool would vary by more than what is measured.
+    os.environ["RADDLE_CPU_THREADS"] = "1"
+    print(f"{_processor()}, Python {platform.python_version()}, in microseconds\n")
+    print("| Arrays | Call | Whole | C run | Added |\n|---|---|--:|--:|--:|")
+    rows, missed = [], []
+    for kind in _kinds():
+        for case in _cases(kind.put):
+            whole, run, added = _measure(case, kind)
+            print(f"| {kind.name} | {case.name} | {whole:.1f} | {run:.1f} | {added:.1f} |")
+            rows.append(dict(arrays=kind.name, call=case.name, whole=whole, run=run, added=added))
+            if added > TARGET_MICROSECONDS:
+                missed.append(f"{kind.name} {case.name}")
+    if options.results:
+        results = dict(processor=_processor(), python=platform.python_version(), rows=rows)
+        options.results.write_text(json.dumps(results, indent=1) + "\n")
+    if missed:
+        raise SystemExit(f"more than {TARGET_MICROSECONDS} microseconds: {'; '.join(missed)}")
+    print(f"\nEvery call adds at most {TARGET_MICROSECONDS} microseconds.")
+
+
+def _kinds() -> Iterator[Kind]:
+    yield Kind("NumPy", lambda array: array)
+    has_gpu = any(device.usable and device.backend != "cpu" for device in raddle.devices())
+    if importlib.util.find_spec("torch"):
+        torch = importlib.import_module("torch")
+        yield Kind("PyTorch, CPU", torch.from_numpy)
+        if has_gpu and torch.cuda.is_available():
+            yield Kind("PyTorch, GPU", lambda a: torch.from_numpy(a).cuda(), torch.cuda.synchronize)
+    if has_gpu and importlib.util.find_spec("cupy"):
+        cupy = importlib.import_module("cupy")
+        yield Kind("CuPy", cupy.asarray, cupy.cuda.runtime.deviceSynchronize)
+
+
+def _cases(put: Callable[[Any], Any]) -> Iterator[Case]:
+    def ones(dtype: str, *shape: int) -> Any:
+        return put(np.ones(shape, dtype))
+
+    unchecked = dict(check=False)
+    yield Case("encode", raddle.encode, (ones("float32", 2, 16),), unchecked)
+    a, b = ones("complex64", 2, 16), ones("complex64", 2, 16)
+    for function in (raddle.gram, raddle.fidelity, raddle.trace_distance):
+        yield Case(function.__name__, function, (a, b))
+
+    qkv = ones("float16", 1, 1, 1, 64), ones("float16", 1, 4, 1, 64), ones("float16", 1, 4, 1, 64)
+    yield Case("attention", raddle.attention, qkv, dict(causal=True, **unchecked))
+    options = dict(kv_lens=ones("int32", 1), return_lse=True, splits=2, cluster_size=1, **unchecked)
+    yield Case("attention with lengths, LSE and a workspace", raddle.attention, qkv, options)
+    yield Case("attention, never the same twice", raddle.attention, qkv, unchecked, False)
+
+    yield Case("quantise", raddle.quantise, (ones("float32", 2, 32),), unchecked)
+    x, w, channels = ones("int8", 2, 32), ones("int8", 16, 32), ones("float32", 16)
+    yield Case("linear", raddle.linear, (x, w), dict(x_scale=0.5, w_scale=0.5))
+    layer = dict(w_scale=channels, bias=channels, activation="relu")
+    options = dict(x_scale=ones("float32", 2), **layer)
+    yield Case("linear with arrays of scales and a bias", raddle.linear, (x, w), options)
+    chain = raddle.Chain([dict(w=w, out_dtype="int8", **layer), dict(w=ones("int8", 8, 16))], 2)
+    yield Case("Chain", chain, (x,))
+
+
+def _measure(case: Case, kind: Kind) -> tuple[float, float, float]:
+    """The medians of the whole call, of the C run, and of their difference within a round."""
+    call: Job = functools.partial(case.function, *case.args, **case.options)
+    scales = itertools.count(1.0, 1e-6)
+
+    def never_the_same() -> object:
+        return case.function(*case.args, scale=next(scales), **case.options)
+
+    run, empty, _held = _bare_run(case, kind)
+    jobs = call if case.is_repeated else never_the_same, run, empty
+    rounds = [[_time(job, kind.wait) for job in jobs] for _ in range(ROUNDS)]
+    figures = [(whole, bare - entry, whole - bare + entry) for whole, bare, entry in rounds]
+    whole, bare, added = (round(statistics.median(each), 1) for each in zip(*figures, strict=True))
+    return whole, bare, added
+
+
+def _bare_run(case: Case, kind: Kind) -> tuple[Job, Job, object]:
+    """The call's C run, a C function as costly to reach that does nothing, and the run's memory."""
+    asked: list[tuple[Plan, bytes, int]] = []
+    results: list[object] = []
+
+    def keep_results(*args: Any, **options: Any) -> None:
+        results.append(case.function(*args, **options))
+
+    choice = raddle.explain(case.function, *case.args, **case.options)
+
+    def note(plan: Plan, args: bytes, stream: int) -> list[raddle.Choice]:
+        asked.append((plan, args, stream))
+        return [choice]
+
+    probe(note, keep_results, case.args, case.options)
+    ((plan, args, stream),) = asked
+    workspace = kind.put(np.zeros(max(choice.workspace_bytes, 1), "uint8"))
+    address = cast(Direct, framework_of(workspace)).address(workspace)
+    tail = plan.operation.tail(address, choice.workspace_bytes)
+    arguments = plan.handle, args[: -len(tail)] + tail, stream, None
+
+    run, empty = (
+        functions()[plan.operation.run],
+        ctypes.CDLL(str(library().path)).raddle_abi_version,
+    )
+    empty.restype, empty.argtypes = run.restype, run.argtypes
+    if status := run(*arguments):
+        raise SystemExit(f"the C run of {case.name} has status {status}")
+    held = results, workspace
+    return functools.partial(run, *arguments), functools.partial(empty, *arguments), held
+
+
+def _time(job: Job, wait: Job) -> float:
+    job()
+    wait()
+    start = time.perf_counter()
+    for _ in range(CALLS):
+        job()
+    spent = time.perf_counter() - start
+    wait()
+    return spent / CALLS * 1e6
+
+
+def _processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""All that a call can learn of an argument, but for an array's address and contents.
+
+Two calls whose arguments have equal signatures pass the same checks and pack the same structs.
+"""
+
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from ._arrays import Direct, framework_of
+from ._explain import Choice
+from ._packed import Packed
+from ._report import Report
+
+Signer = Callable[[Any], tuple[Hashable, int | None]]
+"""Gives a value's signature, and its address if it is an array. It raises if there is none."""
+
+# A longer list is data rather than an option.
+_MOST_ENTRIES = 64
+
+
+def _plain(value: Any) -> tuple[Hashable, None]:
+    # 1, 1.0 and True are equal, but are not accepted in the same places.
+    return (type(value), value), None
+
+
+def _float(value: float) -> tuple[Hashable, None]:
+    # So are the two zeros, but they give different results.
+    return (float, value or value.hex()), None
+
+
+def _sequence(values: tuple[Any, ...] | list[Any]) -> tuple[Hashable, None]:
+    if len(values) > _MOST_ENTRIES:
+        _unsigned(values)
+    signatures: list[Hashable] = [type(values)]
+    for value in values:
+        signature, address = (SIGNERS.get(type(value)) or learn(value))(value)
+        if address is not None:
+            _unsigned(values)
+        signatures.append(signature)
+    return tuple(signatures), None
+
+
+def _numpy_scalar(value: Any) -> tuple[Hashable, None]:
+    return (type(value), value.tobytes()), None
+
+
+def _unsigned(value: object) -> tuple[Hashable, None]:
+    raise TypeError(type(value))
+
+
+SIGNERS: dict[type, Signer] = {
+    **dict.fromkeys((type(None), bool, int, str, bytes, type), _plain),
+    **dict.fromkeys((tuple, list), _sequence),
+    float: _float,
+    dict: lambda options: ((dict, _sequence(list(options.items()))), None),
+    Choice: lambda choice: ((Choice, choice.stored), None),
+    Report: lambda report: ((Report, report._context), None),
+    # Weights that are packed later may get the same handle.
+    Packed: lambda w: ((Packed, w._handle, w._context, w._dtype, w.shape), None),
+}
+
+
+def learn(value: object) -> Signer:
+    """The signer of a type that is seen for the first time."""
+
+    def is_a(module: str, kind: str) -> bool:
+        return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+    signer: Signer = _unsigned
+    if is_a("numpy", "dtype") or is_a("torch", "dtype"):
+        signer = _plain
+    elif is_a("numpy", "number") or is_a("numpy", "bool_"):
+        signer = _numpy_scalar
+    elif isinstance(framework := framework_of(value), Direct) and type(value) in framework.types:
+        signer = framework.sign
+    return SIGNERS.setdefault(type(value), signer)
