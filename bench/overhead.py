@@ -51,8 +51,8 @@ class Case:
     function: Callable[..., Any]
     args: tuple[Any, ...]
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
-    is_repeated: bool = True
-    """Otherwise each call has a `scale` of its own, so that none can be replayed."""
+    moves: bool = False
+    """Each call has a `q_offset` of its own, as in a decode loop."""
 
 
 def main() -> None:
@@ -64,13 +64,16 @@ def main() -> None:
     print(f"{_processor()}, Python {platform.python_version()}, in microseconds\n")
     print("| Arrays | Call | Whole | C run | Added |\n|---|---|--:|--:|--:|")
     rows, missed = [], []
-    for kind in _kinds():
-        for case in _cases(kind.put):
-            whole, run, added = _measure(case, kind)
-            print(f"| {kind.name} | {case.name} | {whole:.1f} | {run:.1f} | {added:.1f} |")
-            rows.append(dict(arrays=kind.name, call=case.name, whole=whole, run=run, added=added))
-            if added > TARGET_MICROSECONDS:
-                missed.append(f"{kind.name} {case.name}")
+    trials = [Trial(case, kind) for kind in _kinds() for case in _cases(kind.put)]
+    # They take turns, so that a spell of other work on the machine hits all alike.
+    for _, trial in itertools.product(range(ROUNDS), trials):
+        trial.take_round()
+    for trial in trials:
+        (whole, run, added), arrays, call = trial.medians(), trial.kind.name, trial.case.name
+        print(f"| {arrays} | {call} | {whole:.1f} | {run:.1f} | {added:.1f} |")
+        rows.append(dict(arrays=arrays, call=call, whole=whole, run=run, added=added))
+        if added > TARGET_MICROSECONDS:
+            missed.append(f"{arrays} {call}")
     if options.results:
         results = dict(processor=_processor(), python=platform.python_version(), rows=rows)
         options.results.write_text(json.dumps(results, indent=1) + "\n")
@@ -106,7 +109,7 @@ def _cases(put: Callable[[Any], Any]) -> Iterator[Case]:
     yield Case("attention", raddle.attention, qkv, dict(causal=True, **unchecked))
     options = dict(kv_lens=ones("int32", 1), return_lse=True, splits=2, cluster_size=1, **unchecked)
     yield Case("attention with lengths, LSE and a workspace", raddle.attention, qkv, options)
-    yield Case("attention, never the same twice", raddle.attention, qkv, unchecked, False)
+    yield Case("attention at a new position each time", raddle.attention, qkv, unchecked, True)
 
     yield Case("quantise", raddle.quantise, (ones("float32", 2, 32),), unchecked)
     x, w, channels = ones("int8", 2, 32), ones("int8", 16, 32), ones("float32", 16)
@@ -118,20 +121,25 @@ def _cases(put: Callable[[Any], Any]) -> Iterator[Case]:
     yield Case("Chain", chain, (x,))
 
 
-def _measure(case: Case, kind: Kind) -> tuple[float, float, float]:
-    """The medians of the whole call, of the C run, and of their difference within a round."""
-    call: Job = functools.partial(case.function, *case.args, **case.options)
-    scales = itertools.count(1.0, 1e-6)
+class Trial:
+    def __init__(self, case: Case, kind: Kind) -> None:
+        positions = itertools.count()
 
-    def never_the_same() -> object:
-        return case.function(*case.args, scale=next(scales), **case.options)
+        def moved() -> object:
+            return case.function(*case.args, q_offset=next(positions), **case.options)
 
-    run, empty, _held = _bare_run(case, kind)
-    jobs = call if case.is_repeated else never_the_same, run, empty
-    rounds = [[_time(job, kind.wait) for job in jobs] for _ in range(ROUNDS)]
-    figures = [(whole, bare - entry, whole - bare + entry) for whole, bare, entry in rounds]
-    whole, bare, added = (round(statistics.median(each), 1) for each in zip(*figures, strict=True))
-    return whole, bare, added
+        call: Job = functools.partial(case.function, *case.args, **case.options)
+        run, empty, self._held = _bare_run(case, kind)
+        self.case, self.kind, self.jobs = case, kind, (moved if case.moves else call, run, empty)
+        self.rounds: list[tuple[float, float, float]] = []
+
+    def take_round(self) -> None:
+        whole, bare, entry = (_time(job, self.kind.wait) for job in self.jobs)
+        self.rounds.append((whole, bare - entry, whole - bare + entry))
+
+    def medians(self) -> list[float]:
+        """Of the whole call, of the C run, and of their difference within a round."""
+        return [round(statistics.median(each), 1) for each in zip(*self.rounds, strict=True)]
 
 
 def _bare_run(case: Case, kind: Kind) -> tuple[Job, Job, object]:

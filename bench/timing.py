@@ -70,7 +70,7 @@ def sustained_race(contenders: Mapping[str, Contender], inputs: Inputs) -> dict[
     all meet the same power limit."""
     turns = list(inputs) * max(1, 4 // len(inputs))
     replays = [capture(contender.call, turns) for contender in contenders.values()]
-    return dict(zip(contenders, take_turns(replays, rounds=8, samples=3), strict=True))
+    return dict(zip(contenders, take_turns(replays, rounds=32, samples=3), strict=True))
 
 
 def capture(call: Callable[..., Any], turns: Inputs) -> Replay:

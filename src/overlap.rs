@@ -15,15 +15,15 @@ struct Term {
 }
 
 /// Whether any byte belongs to both tensors.
+#[inline]
 pub fn share_bytes(a: &Tensor, b: &Tensor) -> bool {
-    if a.is_empty() || b.is_empty() {
-        return false;
-    }
     let ((a_first, a_end), (b_first, b_end)) = (a.byte_range(), b.byte_range());
-    if a_end <= b_first || b_end <= a_first {
-        return false;
-    }
-    // Walk up from a's first byte and down from b's last, and see whether the two can meet.
+    b_first < a_end && a_first < b_end && !a.is_empty() && !b.is_empty() && meet(a, b)
+}
+
+/// Walks up from a's first byte and down from b's last, and sees whether the two can meet.
+fn meet(a: &Tensor, b: &Tensor) -> bool {
+    let ((a_first, _), (_, b_end)) = (a.byte_range(), b.byte_range());
     let mut terms = [Term::default(); 2 * MAX_RANK + 1];
     terms[..MAX_RANK].copy_from_slice(&axes(a, a.dtype.size()));
     terms[MAX_RANK..2 * MAX_RANK].copy_from_slice(&axes(b, b.dtype.size()));
@@ -33,7 +33,7 @@ pub fn share_bytes(a: &Tensor, b: &Tensor) -> bool {
 
 /// Whether two indices of the tensor name one element.
 pub fn repeats_elements(tensor: &Tensor) -> bool {
-    if tensor.is_empty() {
+    if tensor.is_empty() || is_nested(tensor) {
         return false;
     }
     let mut all = axes(tensor, 1);
@@ -50,6 +50,16 @@ pub fn repeats_elements(tensor: &Tensor) -> bool {
             terms[top].most = most - 1;
             reaches(&mut terms[..=top], slack)
         }
+    })
+}
+
+/// Whether each axis steps past all that those after it span, as in any slice of a row-major tensor.
+fn is_nested(tensor: &Tensor) -> bool {
+    let mut span = 0;
+    tensor.shape().iter().zip(tensor.strides()).rev().all(|(&length, &stride)| {
+        let steps_past = length == 1 || stride.abs() > span;
+        span += stride.abs() * (length - 1);
+        steps_past
     })
 }
 

@@ -8,7 +8,7 @@ use crate::error::{Error, Result, ensure};
 pub const MAX_RANK: usize = 8;
 
 /// No view holds more elements or spans more bytes, so sums of offsets fit in `i64`.
-const MAX_EXTENT: i128 = 1 << 60;
+const MAX_EXTENT: u64 = 1 << 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
@@ -47,7 +47,7 @@ impl fmt::Display for Place {
 
 /// A field's name in a message: `q`, or `outs[3]`.
 #[derive(Clone, Copy, Debug)]
-pub struct Name(pub &'static str, pub Option<usize>);
+pub struct Name(pub &'static str, pub Option<u32>);
 
 impl From<&'static str> for Name {
     fn from(field: &'static str) -> Self {
@@ -70,7 +70,10 @@ pub struct Tensor {
     pub address: usize,
     pub place: Place,
     pub dtype: DType,
-    rank: usize,
+    rank: u8,
+    is_empty: bool,
+    /// Its bytes before `address`, and from there on. They saturate.
+    reach: [u64; 2],
     shape: [i64; MAX_RANK],
     strides: [i64; MAX_RANK],
 }
@@ -86,35 +89,32 @@ impl Tensor {
         shape: &[i64],
         strides: &[i64],
     ) -> Result<Self> {
-        let rank = shape.len();
+        let is_empty = element_count(name, shape)? == 0;
         let mut tensor = Self {
             name,
             address,
             place,
             dtype,
-            rank,
+            rank: shape.len() as u8,
+            is_empty,
+            reach: [0, dtype.size()],
             shape: [0; MAX_RANK],
             strides: [0; MAX_RANK],
         };
-        tensor.shape[..rank].copy_from_slice(shape);
-        if element_count(name, shape)? == 0 {
-            return Ok(tensor);
+        for (axis, (&length, &stride)) in shape.iter().zip(strides).enumerate() {
+            tensor.set_axis(axis, length, stride);
         }
-        // The stride of an axis of length 1 means nothing, and frameworks put anything there.
-        for axis in (0..rank).filter(|&axis| shape[axis] > 1) {
-            tensor.strides[axis] = strides[axis];
+        if is_empty {
+            return Ok(tensor);
         }
         ensure!(address != 0, "{name} has shape {shape:?}, but its data is null");
         let alignment = dtype.part().size();
         ensure!(
-            (address as u64).is_multiple_of(alignment),
+            address as u64 & (alignment - 1) == 0,
             "{name} starts at {address:#x}, but {dtype} must be aligned to {alignment} bytes"
         );
-        let fits = |&stride: &i64| i128::from(stride).abs() <= MAX_EXTENT;
-        let spans_memory = tensor.strides().iter().all(fits) && {
-            let (first, end) = tensor.byte_range();
-            first > 0 && end <= usize::MAX as i128 && end - first <= MAX_EXTENT
-        };
+        let (first, end) = tensor.byte_range();
+        let spans_memory = first > 0 && end <= usize::MAX as i128 && end - first <= MAX_EXTENT.into();
         ensure!(
             spans_memory,
             "{name} has shape {shape:?} and strides {strides:?}, which leave the address space"
@@ -122,40 +122,51 @@ impl Tensor {
         Ok(tensor)
     }
 
+    fn set_axis(&mut self, axis: usize, length: i64, stride: i64) {
+        self.shape[axis] = length;
+        // The stride of an axis of length 1 means nothing, and frameworks put anything there.
+        if length > 1 && !self.is_empty {
+            self.strides[axis] = stride;
+            let elements = stride.unsigned_abs().saturating_mul(length as u64 - 1);
+            let side = &mut self.reach[usize::from(stride > 0)];
+            *side = side.saturating_add(elements.saturating_mul(self.dtype.size()));
+        }
+    }
+
     pub fn shape(&self) -> &[i64] {
-        &self.shape[..self.rank]
+        &self.shape[..self.rank.into()]
     }
 
     /// In elements; 0 on an axis of length 1 and in an empty tensor.
     pub fn strides(&self) -> &[i64] {
-        &self.strides[..self.rank]
+        &self.strides[..self.rank.into()]
     }
 
     pub fn is_empty(&self) -> bool {
-        self.shape().contains(&0)
+        self.is_empty
     }
 
     /// Whether neighbours along the last axis are neighbours in memory.
     pub fn has_dense_rows(&self) -> bool {
-        self.shape().last().is_none_or(|&length| length <= 1) || self.strides[self.rank - 1] == 1
+        self.shape().last().is_none_or(|&length| length <= 1) || self.strides().last() == Some(&1)
     }
 
-    /// Whether each run along the last axis is dense and starts on a multiple of `bytes`.
+    /// Whether each run along the last axis is dense and starts on a multiple of `bytes`, a power
+    /// of two.
     pub fn has_aligned_rows(&self, bytes: u64) -> bool {
-        let aligned =
-            |&stride: &i64| (stride.unsigned_abs() * self.dtype.size()).is_multiple_of(bytes);
-        self.has_dense_rows()
-            && (self.address as u64).is_multiple_of(bytes)
-            && self.strides().iter().rev().skip(1).all(aligned)
+        debug_assert!(bytes.is_power_of_two());
+        let strides = self.strides().iter().rev().skip(1).fold(0, |bits, stride| bits | stride);
+        let starts = self.address as u64 | (strides as u64).wrapping_mul(self.dtype.size());
+        self.has_dense_rows() && starts & (bytes - 1) == 0
     }
 
     /// A tensor with at most one axis longer than 1, as a vector of `length`: its first elements,
     /// or its only one repeated.
     pub fn spread(&self, length: i64) -> Self {
-        let (mut shape, mut strides) = ([0; MAX_RANK], [0; MAX_RANK]);
-        shape[0] = length;
-        strides[0] = if length > 1 { self.strides().iter().sum() } else { 0 };
-        Self { rank: 1, shape, strides, ..*self }
+        let (shape, strides, reach) = ([0; MAX_RANK], [0; MAX_RANK], [0, self.dtype.size()]);
+        let mut vector = Self { rank: 1, is_empty: length == 0, reach, shape, strides, ..*self };
+        vector.set_axis(0, length, self.strides().iter().sum());
+        vector
     }
 
     /// The first `count` of its rows, of which it has at least so many.
@@ -163,19 +174,13 @@ impl Tensor {
         let mut shape = self.shape;
         shape[0] = count;
         let Self { name, address, place, dtype, rank, .. } = *self;
-        Self::new(name, address, place, dtype, &shape[..rank], self.strides())
+        Self::new(name, address, place, dtype, &shape[..rank.into()], self.strides())
     }
 
     /// The lowest address, and one past the highest, of a tensor that is not empty.
     pub fn byte_range(&self) -> (i128, i128) {
-        let size = i128::from(self.dtype.size());
-        let (mut first, mut end) = (self.address as i128, self.address as i128 + size);
-        for (&length, &stride) in self.shape().iter().zip(self.strides()) {
-            let reach = i128::from(length - 1) * i128::from(stride) * size;
-            first += reach.min(0);
-            end += reach.max(0);
-        }
-        (first, end)
+        let (address, [before, after]) = (self.address as i128, self.reach.map(i128::from));
+        (address - before, address + after)
     }
 
     /// The shape, if the rank is `N`. `axes` names them for the message.
@@ -189,7 +194,7 @@ impl Tensor {
     pub fn expect_shape(&self, expected: &[i64], axes: &str) -> Result<()> {
         let (name, shape) = (self.name, self.shape());
         ensure!(
-            shape == expected,
+            shape.iter().eq(expected),
             "{name} has shape {shape:?}, but must be {expected:?}: ({axes})"
         );
         Ok(())
@@ -204,13 +209,13 @@ impl Tensor {
 
 /// The number of elements in `shape`. The limit also holds with its zero lengths left out.
 pub fn element_count(name: Name, shape: &[i64]) -> Result<u64> {
-    let mut count = 1;
+    let (mut count, mut is_empty) = (1u64, false);
     for &length in shape {
         ensure!(length >= 0, "{name} has shape {shape:?}, with a negative length");
-        count *= i128::from(length.max(1));
+        (count, is_empty) = (count.saturating_mul(length.max(1) as u64), is_empty || length == 0);
         ensure!(count < MAX_EXTENT, "{name} has shape {shape:?}, which is 2^60 elements or more");
     }
-    Ok(if shape.contains(&0) { 0 } else { count as u64 })
+    Ok(if is_empty { 0 } else { count })
 }
 
 /// Row-major strides for a shape that `element_count` accepts.

@@ -112,8 +112,8 @@ unsafe fn read_call(args: raddle_merger_args) -> Result<Call<MergeArgs>> {
         // SAFETY: neither list is null, so each holds `count` tensors.
         let (out, lse) = unsafe { (&*args.outs.add(index), &*args.lses.add(index)) };
         parts.push([
-            out.required(Name("outs", Some(index)))?,
-            lse.required(Name("lses", Some(index)))?,
+            out.required(Name("outs", Some(index as u32)))?,
+            lse.required(Name("lses", Some(index as u32)))?,
         ]);
     }
     Ok(Call {

@@ -11,8 +11,9 @@ from ._call import Call
 from ._context import Operation
 from ._errors import Error
 from ._explain import Choice
-from ._replay import replayed
+from ._replay import replayed_with
 from ._report import Report
+from ._signatures import Varying
 from ._values import (
     INT32_MAX,
     INT64_MAX,
@@ -34,9 +35,14 @@ OUT_AXES = "(batch, q_len, heads, value_dim)"
 _NO_WINDOW = (-1, -1)
 _BOUNDS = ("max_batch", "max_q_len", "max_kv_len")
 _HAS_WINDOW = _abi.ATTENTION_HAS_WINDOW_LEFT | _abi.ATTENTION_HAS_WINDOW_RIGHT
+_IN_A_DECODE_LOOP = Varying(
+    growing=frozenset({"k", "v"}),
+    scalars={"scale": float, "q_offset": int},
+    unless=frozenset({"bounds", "choice"}),
+)
 
 
-@replayed
+@replayed_with(_IN_A_DECODE_LOOP)
 def attention(
     q: Any,
     k: Any,

@@ -55,7 +55,7 @@ class Operation:
         self._head = functools.partial(_abi.packer(args, slice(cut)).pack, ctypes.sizeof(args))
         self._tail = _abi.packer(args, slice(cut, None)).pack
         self._tail_fields = len(names) - cut
-        self._offsets = [getattr(args, name).offset for name in names[1:cut]]
+        self.offsets = {name: getattr(args, name).offset for name in names[1:cut]}
 
     def head(self, fields: Fields) -> bytes:
         """A run's arguments up to the workspace."""
@@ -74,7 +74,7 @@ class Operation:
         """The offset of each address in the head, in order, and the view that it belongs to."""
         return [
             hole
-            for offset, field in zip(self._offsets, fields, strict=True)
+            for offset, field in zip(self.offsets.values(), fields, strict=True)
             if field is not None and type(field) not in _NUMBERS
             for hole in field.holes(offset)
         ]

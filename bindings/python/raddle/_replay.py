@@ -4,6 +4,9 @@ The first two calls with each signature go through every check in Python. The se
 which costs more than a call, so a signature that never returns does not pay for it. Later ones
 allocate, put the addresses into the recorded struct, and run, which is where the library makes all
 its own checks. A replay never changes, so threads share it without a lock.
+
+An operation may name arguments that change from step to step of a loop. Their numbers are filled in
+like addresses, so only the library checks them.
 """
 
 import enum
@@ -14,11 +17,12 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
+from . import _abi
 from ._arenas import Arenas
 from ._arrays import Direct, View
 from ._call import Recording
 from ._errors import Error, Status
-from ._signatures import SIGNERS, learn
+from ._signatures import Form, Varying
 from ._values import stream_handle
 
 P = ParamSpec("P")
@@ -39,14 +43,20 @@ Table = dict[Hashable, "Replay | _Mark"]
 _SEEN_ONCE = _Mark.SEEN_ONCE
 
 
+_FIXED = Varying()
+Hole = tuple[int, str, int]
+"""An offset in the packed arguments, `struct`'s code for the 8 bytes there, and a part's number."""
+
+
 class _NotRepeatable(Exception):
     """The call copied an argument, read one's contents, or made a result from another."""
 
 
 class Replay:
-    """A recorded call. `names` and `values` are its arguments, and `addresses` the arrays' own.
+    """A recorded call. `values` are its arguments, and `addresses` the arrays' own.
 
-    A run's arrays are numbered: the arguments, then the new results, and then any scratch.
+    A run's parts are numbered: the arguments' addresses, those of the new results and any scratch,
+    and then the numbers that vary.
     """
 
     __slots__ = (
@@ -68,12 +78,12 @@ class Replay:
     def __init__(
         self,
         recording: Recording,
-        names: Sequence[str],
+        form: Form,
         values: Sequence[Any],
         addresses: Sequence[int | None],
         result: object,
     ) -> None:
-        launch, workspace = recording.launch, recording.workspace
+        launch, workspace, names = recording.launch, recording.workspace, form.names
         context = launch.context
         if not isinstance(framework := recording.framework, Direct) or launch.must_wait:
             raise _NotRepeatable
@@ -104,42 +114,55 @@ class Replay:
         self.workspace = numbers[workspace] if isinstance(workspace, View) else None
         self.workspace_bytes = recording.workspace_bytes
         self.report = names.index("report") if "report" in names else None
-        holes = launch.plan.operation.holes(recording.fields)
-        self._cut(recording.head, [(at, numbers[view]) for at, view in holes], len(arrays))
+        operation = launch.plan.operation
+        holes = [(at, "Q", numbers[view]) for at, view in operation.holes(recording.fields)]
+        varying = [
+            hole
+            for at in form.varied
+            for hole in _varying_holes(operation.offsets[names[at]], values[at])
+        ]
+        holes += [(at, code, part) for part, (at, code) in enumerate(varying, len(arrays))]
+        self._cut(recording.head, sorted(holes), len(arrays) + len(varying))
 
-    def _cut(self, head: bytes, holes: list[tuple[int, int]], arrays: int) -> None:
-        """Cuts the packed arguments around each hole, which is an offset and an array's number."""
-        self.constants, order, layout, start = [], [], "=", 0
-        for offset, number in holes:
-            order += arrays + len(self.constants), number
-            self.constants.append(head[start:offset])
-            layout, start = f"{layout}{offset - start}sQ", offset + 8
-        self.pick = operator.itemgetter(*order, arrays + len(self.constants))
-        self.constants.append(head[start:])
-        self.pack = _packer(f"{layout}{len(head) - start}s")
+    def _cut(self, head: bytes, holes: list[Hole], parts: int) -> None:
+        """Cuts the packed arguments around each hole. What lies between becomes further parts."""
+        self.constants: list[bytes] = []
+        order, layout, start = [], "=", 0
+        for offset, code, part in [*holes, (len(head), "", None)]:
+            if offset > start:
+                order.append(parts + len(self.constants))
+                self.constants.append(head[start:offset])
+                layout += f"{offset - start}s"
+            order += [] if part is None else [part]
+            layout, start = layout + code, offset + 8
+        self.pick, self.pack = operator.itemgetter(*order), _packer(layout)
 
-    def run(self, values: list[Any], addresses: list[Any], stream: Any) -> Any:
-        """The call's result, or None if it has enqueued nothing and needs the general path."""
+    def run(self, values: list[Any], addresses: list[Any], numbers: list[float], stream: Any) -> Any:
+        """The call's result. If it has enqueued nothing and needs the general path, it is None, or
+        `SEEN_ONCE` where that call should be recorded in place of this one."""
         framework, ordinal = self.framework, self.ordinal
         current = 0 if ordinal is None else framework.current_stream(ordinal)
         if stream is None or (stream := stream_handle(stream)) == current:
-            return self._run_on(current, values, addresses)
+            return self._run_on(current, values, addresses, numbers)
         if ordinal is None:
             return None
         if not self.makers and self.arenas is None:
-            return self._run_on(stream, values, addresses)
+            return self._run_on(stream, values, addresses, numbers)
         with framework.on_stream(ordinal, stream):
-            return self._run_on(stream, values, addresses)
+            return self._run_on(stream, values, addresses, numbers)
 
-    def _run_on(self, stream: int, values: list[Any], addresses: list[Any]) -> Any:
+    def _run_on(self, stream: int, values: list[Any], addresses: list[Any], numbers: list[float]) -> Any:
         try:
             made = [make() for make in self.makers]
         except (MemoryError, RuntimeError):
             return None
         for reader, name, at in self.written:
             reader.prepare_to_write(name, values[at])
-        parts = [*addresses, *map(self.framework.address, made), *self.constants]
-        head = self.pack(*self.pick(parts))
+        parts = [*addresses, *map(self.framework.address, made), *numbers, *self.constants]
+        try:
+            head = self.pack(*self.pick(parts))
+        except struct.error:
+            return None
         report = None if self.report is None else values[self.report]
 
         arena, workspace = None, 0 if self.workspace is None else parts[self.workspace]
@@ -151,8 +174,11 @@ class Replay:
         try:
             self.launch.run(head, workspace, self.workspace_bytes, report, stream)
         except Error as refusal:
-            # Addresses that are aligned otherwise may choose another kernel, which needs more.
+            # Other lengths or alignments may choose another kernel or split, which needs more.
             if refusal.status == Status.WORKSPACE_TOO_SMALL:
+                return _SEEN_ONCE
+            # The general path has its own words for a bad number.
+            if numbers and refusal.status == Status.INVALID_ARGUMENT:
                 return None
             raise
         finally:
@@ -178,7 +204,22 @@ def _finder(result: object, arrays: list[Any], out: int | None) -> Callable[[lis
         raise _NotRepeatable from None
 
 
-def replayed(function: Callable[P, R]) -> Callable[P, R]:
+def _varying_holes(offset: int, value: Any) -> list[tuple[int, str]]:
+    """Where the numbers of an argument go, whose field is at `offset`."""
+    if type(value) in (int, float):
+        return [(offset, "q" if type(value) is int else "d")]
+    strides = [offset + _abi.Tensor.strides.offset + 8 * axis for axis in range(value.ndim)]
+    return [(at, "q") for at in (offset + _abi.Tensor.shape.offset + 8, *strides)]
+
+
+def _put(table: dict[Hashable, R], key: Hashable, value: R) -> R:
+    if len(table) >= MOST_REPLAYS:
+        table.clear()
+    table[key] = value
+    return value
+
+
+def replayed(function: Callable[P, R], varying: Varying = _FIXED) -> Callable[P, R]:
     """Replays the calls of an operation, which must hand its `stream` to one `Call`.
 
     A method's replays are in its object's `_replays`, so that they keep nothing alive after it.
@@ -187,38 +228,40 @@ def replayed(function: Callable[P, R]) -> Callable[P, R]:
     positional = list(inspect.signature(function).parameters)
     is_method = positional[0] == "self"
     shared: Table = {}
+    forms: dict[Hashable, Form] = {}
 
     @functools.wraps(function)
     def call(*args: Any, stream: Any = None, **options: Any) -> Any:
         table = args[0]._replays if is_method else shared
         values = [*args[is_method:], *options.values()]
-        signatures: list[Hashable] = [*options]
-        addresses = []
         try:
-            for value in values:
-                signature, address = (SIGNERS.get(type(value)) or learn(value))(value)
-                signatures.append(signature)
-                addresses.append(address)
-            known = table.get(key := tuple(signatures))
+            if (form := forms.get(kinds := (*options, *map(type, values)))) is None:
+                names = [*positional[is_method : len(args)], *options]
+                form = _put(forms, kinds, Form(names, values, varying))
+            key, addresses, numbers = form.sign(values)
+            known = table.get(key)
         except Exception:
             # An argument has no signature. If it is wrong too, the general path says how.
             known = _Mark.NOT_REPEATABLE
 
         if type(known) is Replay:
-            if (result := known.run(values, addresses, stream)) is not None:
+            if (result := known.run(values, addresses, numbers, stream)) is _SEEN_ONCE:
+                known = _SEEN_ONCE
+            elif result is not None:
                 return result
         elif known is None:
-            if len(table) >= MOST_REPLAYS:
-                table.clear()
-            table[key] = _SEEN_ONCE
-        elif known is _SEEN_ONCE:
-            result = general(*args, stream=(recording := Recording(stream)), **options)
-            names = [*positional[is_method : len(args)], *options]
-            try:
-                table[key] = Replay(recording, names, values, addresses, result)
-            except _NotRepeatable:
-                table[key] = _Mark.NOT_REPEATABLE
-            return result
-        return general(*args, stream=stream, **options)
+            _put(table, key, _SEEN_ONCE)
+        if known is not _SEEN_ONCE:
+            return general(*args, stream=stream, **options)
+        result = general(*args, stream=(recording := Recording(stream)), **options)
+        try:
+            table[key] = Replay(recording, cast(Form, form), values, addresses, result)
+        except _NotRepeatable:
+            table[key] = _Mark.NOT_REPEATABLE
+        return result
 
     return cast(Callable[P, R], call)
+
+
+def replayed_with(varying: Varying) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    return lambda function: replayed(function, varying)

@@ -3,9 +3,10 @@
 Two calls whose arguments have equal signatures pass the same checks and pack the same structs.
 """
 
+import dataclasses
 import sys
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, cast
 
 from ._arrays import Direct, framework_of
 from ._explain import Choice
@@ -75,3 +76,54 @@ def learn(value: object) -> Signer:
     elif isinstance(framework := framework_of(value), Direct) and type(value) in framework.types:
         signer = framework.sign
     return SIGNERS.setdefault(type(value), signer)
+
+
+@dataclasses.dataclass(frozen=True)
+class Varying:
+    """Arguments that are named as their fields are, and on which no result's shape depends."""
+
+    growing: frozenset[str] = frozenset()
+    """Arrays whose strides and second length vary."""
+    scalars: Mapping[str, type] = dataclasses.field(default_factory=dict)
+    """Each varies while it is of this type, int or float."""
+    unless: frozenset[str] = frozenset()
+    """Options with which the plan may depend on the others, so that nothing varies."""
+
+
+class Form:
+    """How to sign every call that has these `names`, and values of these types."""
+
+    __slots__ = ("growing", "names", "scalars", "signers", "varied")
+
+    def __init__(self, names: Sequence[str], values: Sequence[Any], varying: Varying) -> None:
+        if not varying.unless.isdisjoint(names):
+            varying = Varying()
+        self.names = names
+        self.signers: list[tuple[int, Signer]] = []
+        self.growing: list[tuple[int, Callable[[Any], Any]]] = []
+        self.scalars: list[int] = []
+        for at, (name, value) in enumerate(zip(names, values, strict=True)):
+            signer = SIGNERS.get(type(value)) or learn(value)
+            if name in varying.growing and isinstance(getattr(signer, "__self__", None), Direct):
+                self.growing.append((at, cast(Direct, framework_of(value)).sign_growing))
+            elif varying.scalars.get(name) is type(value):
+                self.scalars.append(at)
+            elif signer is not _plain:
+                self.signers.append((at, signer))
+        self.varied = [at for at, _ in self.growing] + self.scalars
+        """The values whose numbers `sign` gives, in their order."""
+
+    def sign(self, values: list[Any]) -> tuple[Hashable, list[int | None], list[float]]:
+        """The call's signature, each value's address if it has one, and the numbers that vary."""
+        # The form holds the types, so a plain value stands for itself.
+        signatures, numbers = [*values, self], []
+        addresses: list[int | None] = [None] * len(values)
+        for at, signer in self.signers:
+            signatures[at], addresses[at] = signer(values[at])
+        for at, sign_growing in self.growing:
+            signatures[at], addresses[at], more = sign_growing(values[at])
+            numbers += more
+        for at in self.scalars:
+            signatures[at] = None
+            numbers.append(values[at])
+        return tuple(signatures), addresses, numbers

@@ -117,11 +117,41 @@ def test_only_a_signature_that_returns_is_recorded_and_only_once(monkeypatch):
     )
     q, k, v = random_qkv(kv_len=37, d=12)
     for length in range(1, 37):
-        raddle.attention(q, k[:, :length], v[:, :length])
+        raddle.attention(q, k, v, window=(length, 0))
     assert not recordings
     for _ in range(5):
         raddle.attention(q, k, v), raddle.attention(q, k, v, kv_lens=[5, 6])
     assert len(recordings) == 2
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_a_decode_loop_is_replayed_while_its_cache_grows(device, general_calls, is_copied):
+    q, k, v = random_qkv(q_len=1, kv_len=3000, d=16)
+    query, caches, general = device.put(q), [device.put(k), device.put(v)], 0
+    for length in [*range(40), *range(40, 3000, 37)]:
+        kv = [cache[:, :length] for cache in caches]
+        kv = [device.put(each[:, :length].copy()) for each in (k, v)] if is_copied else kv
+        options = dict(causal=True, q_offset=length - 2, scale=1 / (1 + length), return_lse=True)
+        general_calls.clear()
+        result = raddle.attention(query, *kv, **options)
+        general += len(general_calls)
+        expected = inspect.unwrap(raddle.attention)(query, *kv, **options)
+        for part, other in zip(result, expected, strict=True):
+            np.testing.assert_array_equal(device.get(part), device.get(other), strict=True)
+    # A longer cache may need more workspace, and is then recorded again.
+    assert general < 30
+
+
+def test_a_number_that_varies_is_refused_as_in_a_first_call(device):
+    q, k, v = map(device.put, random_qkv(kv_len=9, d=20))
+    thrice(raddle.attention, q, k, v, scale=0.5, q_offset=1)
+    for values, scale, offset in [(v[:, :8], 0.5, 1), (v, np.inf, 1), (v, 0.5, 1 << 63)]:
+        messages = []
+        for function in raddle.attention, inspect.unwrap(raddle.attention):
+            with pytest.raises(raddle.Error) as refusal:
+                function(q, k, values, scale=scale, q_offset=offset)
+            messages.append(str(refusal.value))
+        assert messages[0] == messages[1]
 
 
 def test_arguments_that_were_one_array_may_be_two(device):

@@ -5,6 +5,7 @@ mod attention;
 mod driver;
 mod gram;
 mod int8;
+mod memo;
 mod merge;
 mod overlap;
 mod params;

@@ -11,7 +11,7 @@ const UNBOUNDED: i64 = 1 << 61;
 
 /// A query at position p sees keys p - left to p + right, inclusive.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mask {
     pub left: i64,
     pub right: i64,

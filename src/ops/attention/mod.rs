@@ -71,7 +71,7 @@ pub struct AttentionArgs {
 }
 
 /// The sizes that may change from run to run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub batch: i64,
     pub q_len: i64,

@@ -75,6 +75,23 @@ fn a_persistent_block_reaches_a_second_and_a_third_tile() {
 }
 
 #[test]
+fn two_warpgroups_leave_a_tile_in_turn_where_it_has_a_whole_ring_of_steps() {
+    let processors =
+        targets().iter().filter(|target| target.is_gpu()).map(|target| target.info.processors);
+    let tiles = 2 * i64::from(processors.max().unwrap_or(1)) + 3;
+    reach(&[], |suite| {
+        let is_widest = |build: &Build| build.family.kernel == HOPPER && build.tile == (128, 256);
+        for build in Build::plain().filter(is_widest) {
+            for k in [3 * 128, 4 * 128, 5 * 128] {
+                let case = Case::new(tiles * 128 - 65, 8, k).giving(I8);
+                check_once(suite, build, case);
+                build.paired().into_iter().for_each(|pair| check_once(suite, pair, case));
+            }
+        }
+    });
+}
+
+#[test]
 fn packing_and_strides_are_reached_with_bad_rows() {
     let bad = Some(Form::vector(I16).but(&[(2, 300.0)]));
     let case = Case { x_zero: bad, ..Case::new(5, 19, 37).giving(F32) };

@@ -99,6 +99,13 @@ class Direct(Framework):
     def sign(self, array: Any) -> tuple[Hashable, int]:
         """All that `place` and `view` read of `array` but its address, and then that."""
 
+    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
+        """As `sign`, but the length of axis 1 and the strides, in elements, come last instead.
+
+        If it raises, the call takes the general path.
+        """
+        raise NotImplementedError
+
     @abc.abstractmethod
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
         """Makes new arrays on the device of `like`, without holding it."""

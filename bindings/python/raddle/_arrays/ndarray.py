@@ -5,9 +5,11 @@ as unsigned numbers, which spoils a negative one.
 """
 
 import contextlib
+import ctypes
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -28,9 +30,22 @@ def _view(name: str, array: Any, data: int, place: Place) -> View:
     return View(array, data, place, dtype, shape, [stride // size for stride in strides])
 
 
+def _sign_growing(array: Any, device: Hashable, data: int) -> tuple[Hashable, int, tuple[int, ...]]:
+    (outer, length, *inner), strides, size = array.shape, array.strides, array.itemsize
+    if math.gcd(*strides) % size:
+        raise ValueError(strides)
+    numbers = (length, *[stride // size for stride in strides])
+    return (device, array.dtype, outer, *inner), data, numbers
+
+
 def _dtype(code: int) -> Any:
     name = DTYPE_NAMES[code]
     return require("ml_dtypes", "a bfloat16 result").bfloat16 if name == "bfloat16" else name
+
+
+def _data(array: Any) -> int:
+    """In NumPy's C ABI the address follows the object's header. `ctypes.data` takes a microsecond."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 class NumPy(Direct):
@@ -39,7 +54,8 @@ class NumPy(Direct):
     def __init__(self) -> None:
         self.numpy = require("numpy", "a value without __dlpack__")
         self.types = (self.numpy.ndarray, self.numpy.memmap)
-        self.address = operator.attrgetter("ctypes.data")
+        is_id_an_address = sys.implementation.name == "cpython"
+        self.address = _data if is_id_an_address else operator.attrgetter("ctypes.data")
 
     def place(self, array: Any) -> Place:
         return HOST
@@ -57,7 +73,10 @@ class NumPy(Direct):
         return _view(name, array, array.ctypes.data, HOST)
 
     def sign(self, array: Any) -> tuple[Hashable, int]:
-        return (self, array.dtype, array.shape, array.strides), array.ctypes.data
+        return (self, array.dtype, array.shape, array.strides), self.address(array)
+
+    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
+        return _sign_growing(array, self, self.address(array))
 
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
         return functools.partial(self.numpy.empty, shape, _dtype(dtype))
@@ -92,6 +111,10 @@ class CuPy(Direct):
     def sign(self, array: Any) -> tuple[Hashable, int]:
         data = array.data
         return (self, data.device_id, array.dtype, array.shape, array.strides), data.ptr
+
+    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
+        data = array.data
+        return _sign_growing(array, (self, data.device_id), data.ptr)
 
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
         cupy, ordinal, own_dtype = self.cupy, like.data.device_id, _dtype(dtype)

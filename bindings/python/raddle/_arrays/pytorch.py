@@ -67,6 +67,19 @@ class PyTorch(Direct):
         )
         return signature, array.data_ptr()
 
+    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
+        outer, length, *inner = array.shape
+        signature = (
+            array.device,
+            array.dtype,
+            array.requires_grad and self.torch.is_grad_enabled(),
+            array.is_conj(),
+            array.is_neg(),
+            outer,
+            *inner,
+        )
+        return signature, array.data_ptr(), (length, *array.stride())
+
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
         # PyTorch parses a shape faster as a keyword.
         options = dict(size=shape, dtype=self.dtypes[dtype], device=like.device)

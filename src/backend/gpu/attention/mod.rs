@@ -17,9 +17,11 @@ use self::launch::Schedule;
 use self::tiles::Problem;
 use super::Gpu;
 use super::driver::Function;
+use super::memo::Memo;
 use super::merge::PartialMerger;
 use crate::backend::device::{Executor, Loan};
 use crate::error::{Error, Result};
+use crate::ops::attention::mask::Mask;
 use crate::ops::attention::{Attention, AttentionArgs, Shape};
 use crate::ops::choice::{Choice, Kernel};
 
@@ -30,6 +32,8 @@ pub struct AttentionKernels {
     functions: Vec<Function>,
     merger: PartialMerger,
     workspace_bytes: u64,
+    /// By what a run says of its problem, and by a bit for each build that can take its tensors.
+    recent: Memo<(Shape, Mask, Option<i64>, u32), Option<Choice>>,
 }
 
 impl AttentionKernels {
@@ -47,7 +51,8 @@ impl AttentionKernels {
         }
         chooser.check_forced_split(op)?;
         let (workspace_bytes, merger) = (chooser.workspace_bytes(op)?, PartialMerger::load(gpu)?);
-        let kernels = Self { gpu: gpu.clone(), chooser, functions, merger, workspace_bytes };
+        let (gpu, recent) = (gpu.clone(), Memo::new());
+        let kernels = Self { gpu, chooser, functions, merger, workspace_bytes, recent };
         kernels.check_largest_run(op)?;
         Ok(kernels)
     }
@@ -105,7 +110,10 @@ impl Executor<Attention> for AttentionKernels {
 
     fn choose(&self, op: &Attention, args: &AttentionArgs) -> Result<Choice> {
         let (problem, usable) = (self.problem(op, args)?, |b: &Build| b.obstacle(args).is_none());
-        let choice = self.chooser.choose(&problem, usable, self.workspace_bytes)?;
+        let builds = self.chooser.builds.iter().fold(0, |bits, b| bits << 1 | u32::from(usable(b)));
+        let like = problem.coarse();
+        let find = || self.chooser.choose(&like, usable, self.workspace_bytes);
+        let choice = self.recent.get((like.shape, like.mask, like.q_offset, builds), find)?;
         let choice = choice.ok_or_else(|| self.refusal(args))?;
         self.schedule(problem, choice).map(|_| choice)
     }

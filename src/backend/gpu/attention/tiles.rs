@@ -8,6 +8,8 @@ use crate::ops::choice::Kernel;
 
 /// Tiles of a KV head whose lengths stand for all of them.
 const SAMPLES: i64 = 8;
+/// No build has fewer keys in a step.
+const DECODE_GRAIN: i64 = 16;
 
 /// Lengths and offsets that only the device knows count as those of a full sequence.
 #[derive(Clone, Copy)]
@@ -20,6 +22,18 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
+    /// The problem that stands for this one and for a decode loop's next few, so that they share a
+    /// choice.
+    pub fn coarse(self) -> Self {
+        let Shape { q_len, kv_len, .. } = self.shape;
+        if q_len > DECODE_GRAIN {
+            return self;
+        }
+        let round_up = |keys: i64| (keys + DECODE_GRAIN - 1) & -DECODE_GRAIN;
+        let q_offset = self.q_offset.map(|offset| round_up(offset + q_len) - q_len);
+        Self { shape: Shape { kv_len: round_up(kv_len), ..self.shape }, q_offset, ..self }
+    }
+
     /// Rows that share a KV head.
     pub fn head_rows(&self) -> i64 {
         self.shape.q_len * self.op.group()

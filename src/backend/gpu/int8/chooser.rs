@@ -1,5 +1,6 @@
 //! Which way a layer's run takes: the one that a model of an H100 says is fastest.
 
+use super::super::memo::Memo;
 use super::builds::Way;
 use super::cost::{Problem, microseconds};
 use crate::error::{Error, Result};
@@ -20,34 +21,46 @@ fn obstacle(kernel: Kernel, rows: &Tensor) -> Option<&'static str> {
     }
 }
 
-/// The fastest of `ways`, which are not empty, that can read both operands.
-pub fn choose(ways: &[Way], [x, w]: [&Tensor; 2], processors: u32) -> Result<Way> {
-    let problem = Problem {
-        shape: [x.shape()[0], w.shape()[0], x.shape()[1]],
-        straddles_lines: !w.has_aligned_rows(128),
-        processors,
-    };
-    let obstacles = |way: Way| {
-        [x, w].into_iter().find_map(|rows| Some((rows, obstacle(way.build.kernel, rows)?)))
-    };
-    let mut best: Option<(f32, Way)> = None;
-    for of_build in ways.chunk_by(|one, other| one.build == other.build) {
-        for &way in if obstacles(of_build[0]).is_none() { of_build } else { &[] } {
-            let estimate = microseconds(way, problem);
-            if best.is_none_or(|(least, _)| estimate < least) {
-                best = Some((estimate, way));
-            }
-        }
+/// The ways that a plan allows, which are not empty.
+pub struct Chooser {
+    ways: Vec<Way>,
+    processors: u32,
+    /// By the problem, and by whether the `mma.sync` kernels and the Hopper one can read it.
+    recent: Memo<(Problem, [bool; 2]), Way>,
+}
+
+impl Chooser {
+    pub fn new(ways: Vec<Way>, processors: u32) -> Self {
+        Self { ways, processors, recent: Memo::new() }
     }
-    best.map(|(_, way)| way).ok_or_else(|| {
-        let (rows, needs) = obstacles(ways[0]).unwrap_or((x, ""));
-        Error::Unsupported(format!(
-            "{} has shape {:?} and strides {:?} from {:#x}, but the forced {} needs {needs}",
-            rows.name,
-            rows.shape(),
-            rows.strides(),
-            rows.address,
-            ways[0].build.kernel.name()
-        ))
-    })
+
+    /// The fastest way that can read both operands.
+    pub fn choose(&self, [x, w]: [&Tensor; 2]) -> Result<Way> {
+        let problem = Problem {
+            shape: [x.shape()[0], w.shape()[0], x.shape()[1]],
+            straddles_lines: !w.has_aligned_rows(128),
+            processors: self.processors,
+        };
+        let obstacles =
+            |kernel| [x, w].into_iter().find_map(|rows| Some((rows, obstacle(kernel, rows)?)));
+        let reads = |kernel| obstacles(kernel).is_none();
+        self.recent.get((problem, [Kernel::LinearTiled, Kernel::LinearHopper].map(reads)), || {
+            let builds = self.ways.chunk_by(|one, other| one.build == other.build);
+            let usable = builds.filter(|ways| reads(ways[0].build.kernel)).flatten();
+            let estimates = usable.map(|&way| (microseconds(way, problem), way));
+            let best = estimates.min_by(|one, other| one.0.total_cmp(&other.0));
+            best.map(|(_, way)| way).ok_or_else(|| {
+                let kernel = self.ways[0].build.kernel;
+                let (rows, needs) = obstacles(kernel).unwrap_or((x, ""));
+                Error::Unsupported(format!(
+                    "{} has shape {:?} and strides {:?} from {:#x}, but the forced {} needs {needs}",
+                    rows.name,
+                    rows.shape(),
+                    rows.strides(),
+                    rows.address,
+                    kernel.name()
+                ))
+            })
+        })
+    }
 }

@@ -37,7 +37,7 @@ fn costs(kernel: Kernel) -> Costs {
     Costs { launch, tile, step, join }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// m, n and k.
     pub shape: [i64; 3],

@@ -44,7 +44,7 @@ fn maps(gpu: &Gpu, rows: &Tensor, box_rows: u32) -> Result<BoxMaps> {
 pub fn arrange(
     gpu: &Gpu,
     way: Way,
-    [x, w]: &[Tensor; 2],
+    [x, w]: [&Tensor; 2],
     mut launch: Launch,
     layer: LinearParams,
 ) -> Result<(Launch, LinearHopperParams)> {

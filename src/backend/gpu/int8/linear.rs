@@ -4,8 +4,9 @@ use super::super::Gpu;
 use super::super::driver::{Block, Function, Launch};
 use super::super::params::{LINEAR_STEP, LinearParams, Numbers, Reporter};
 use super::builds::{Build, Way, allowed_ways};
-use super::operands::{Operands, most_workspace_bytes};
-use super::{PackKernel, chooser, hopper};
+use super::chooser::Chooser;
+use super::operands::{self, Operands, Packs, most_workspace_bytes};
+use super::{PackKernel, hopper};
 use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::ops::int8::{Linear, LinearArgs, Pack};
 /// It serves every description that forces the same.
 pub struct LinearKernels {
     gpu: Gpu,
-    ways: Vec<Way>,
+    chooser: Chooser,
     functions: Vec<(Build, Function, Block)>,
     pack: PackKernel,
 }
@@ -31,7 +32,21 @@ impl LinearKernels {
             .chunk_by(|one, other| one.build == other.build)
             .map(load)
             .collect::<Result<_>>()?;
-        Ok(Self { gpu: gpu.clone(), ways, functions, pack: PackKernel::load(gpu)? })
+        let chooser = Chooser::new(ways, gpu.card.processors);
+        Ok(Self { gpu: gpu.clone(), chooser, functions, pack: PackKernel::load(gpu)? })
+    }
+
+    /// Lends `body` what a run must pack in `workspace`. It is large, so is made only if needed.
+    fn with_packs<T>(
+        &self,
+        (op, args): (&Linear, &LinearArgs),
+        workspace: usize,
+        body: impl FnOnce(Option<&Packs>) -> Result<T>,
+    ) -> Result<T> {
+        if !operands::may_be_needed(op, &args.layer, self.gpu.card) {
+            return body(None);
+        }
+        body(Some(&Packs::new(op, args, self.gpu.card, workspace)?))
     }
 }
 
@@ -48,8 +63,8 @@ fn params(
     let scale =
         |scale| if op.out_dtype == DType::I32 { Numbers::all(1.0) } else { Numbers::from(scale) };
     LinearParams {
-        x: (&operands.rows[0]).into(),
-        w: (&operands.rows[1]).into(),
+        x: operands.rows[0].into(),
+        w: operands.rows[1].into(),
         terms: op.in_features as u32,
         row_tiles: row_tiles as u32,
         column_tiles: column_tiles as u32,
@@ -64,14 +79,14 @@ fn params(
         has_out_zero: layer.out_scaling.has_zero(),
         has_fixed_weights: layer.w_sums.is_some(),
         has_fixed_channels: op.is_prepared,
-        x_scale: scale(layer.x_scaling.scale),
-        x_zero: layer.x_scaling.zero.into(),
-        w_scale: scale(layer.w_scaling.scale),
-        w_zero: layer.w_scaling.zero.into(),
-        bias: layer.bias.into(),
-        out_scale: layer.out_scaling.scale.into(),
-        out_zero: layer.out_scaling.zero.into(),
-        spoiled: args.spoiled.into(),
+        x_scale: scale(&layer.x_scaling.scale),
+        x_zero: (&layer.x_scaling.zero).into(),
+        w_scale: scale(&layer.w_scaling.scale),
+        w_zero: (&layer.w_scaling.zero).into(),
+        bias: (&layer.bias).into(),
+        out_scale: (&layer.out_scaling.scale).into(),
+        out_zero: (&layer.out_scaling.zero).into(),
+        spoiled: (&args.spoiled).into(),
         x_sums: operands.sums[0],
         w_sums: operands.sums[1],
         reporter: Reporter { address: loan.report as u64, tag: loan.tag },
@@ -85,33 +100,36 @@ impl Executor<Linear> for LinearKernels {
 
     fn choose(&self, op: &Linear, args: &LinearArgs) -> Result<Choice> {
         // A choice depends on the workspace's alignment, and not on its address.
-        let operands = Operands::new(op, args, self.gpu.card, WORKSPACE_ALIGNMENT as usize)?;
-        let way = chooser::choose(&self.ways, operands.rows.each_ref(), self.gpu.card.processors)?;
-        Ok(way.choice(operands.workspace_bytes))
+        self.with_packs((op, args), WORKSPACE_ALIGNMENT as usize, |packs| {
+            let way = self.chooser.choose(Operands::new(args, packs).rows)?;
+            Ok(way.choice(packs.map_or(0, |packs| packs.workspace_bytes)))
+        })
     }
 
     unsafe fn run(&self, op: &Linear, args: &LinearArgs, choice: Choice, loan: Loan) -> Result<()> {
-        let (way, operands) =
-            (Way::from(choice), Operands::new(op, args, self.gpu.card, loan.workspace)?);
+        let way = Way::from(choice);
         let loaded = self.functions.iter().find(|(build, ..)| *build == way.build);
         let &(build, function, block) =
             loaded.ok_or_else(|| Error::Internal(format!("{way:?} is not loaded")))?;
-        let layer = params(op, args, &operands, way, loan);
-        let cluster = way.cluster_size();
-        let blocks =
-            u128::from(layer.row_tiles) * u128::from(layer.column_tiles) * u128::from(cluster);
-        let launch = Launch { cluster, ..Launch::new(blocks, block, self.gpu.card)? };
-        // SAFETY: the caller vouches for the tensors, and for the workspace that the packs fill.
-        // Each kernel takes the parameters that it is given.
-        unsafe {
-            for pack in &operands.packs {
-                self.pack.enqueue(&Pack, pack, choice, loan)?;
+        self.with_packs((op, args), loan.workspace, |packs| {
+            let operands = Operands::new(args, packs);
+            let layer = params(op, args, &operands, way, loan);
+            let cluster = way.cluster_size();
+            let blocks =
+                u128::from(layer.row_tiles) * u128::from(layer.column_tiles) * u128::from(cluster);
+            let launch = Launch { cluster, ..Launch::new(blocks, block, self.gpu.card)? };
+            // SAFETY: the caller vouches for the tensors, and for the workspace that the packs fill.
+            // Each kernel takes the parameters that it is given.
+            unsafe {
+                for pack in packs.iter().flat_map(|packs| &packs.of) {
+                    self.pack.enqueue(&Pack, pack, choice, loan)?;
+                }
+                if build.kernel != Kernel::LinearHopper {
+                    return self.gpu.launch(function, launch, &layer, loan.stream);
+                }
+                let (launch, params) = hopper::arrange(&self.gpu, way, operands.rows, launch, layer)?;
+                self.gpu.launch(function, launch, &params, loan.stream)
             }
-            if build.kernel != Kernel::LinearHopper {
-                return self.gpu.launch(function, launch, &layer, loan.stream);
-            }
-            let (launch, params) = hopper::arrange(&self.gpu, way, &operands.rows, launch, layer)?;
-            self.gpu.launch(function, launch, &params, loan.stream)
-        }
+        })
     }
 }

@@ -4,17 +4,14 @@
 use super::super::driver::{Card, Tier};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::ops::int8::{Linear, LinearArgs, PackArgs, padded_width};
+use crate::ops::int8::{Layer, Linear, LinearArgs, PackArgs, padded_width};
 use crate::tensor::Tensor;
 
 /// `x` and `w` as the layer's kernel finds them.
-pub struct Operands {
-    /// What must be packed first. Nothing is, where neither output is given.
-    pub packs: [PackArgs; 2],
-    pub rows: [Tensor; 2],
+pub struct Operands<'a> {
+    pub rows: [&'a Tensor; 2],
     /// The address of each one's sums, or 0.
     pub sums: [u64; 2],
-    pub workspace_bytes: u64,
 }
 
 fn sums_bytes(rows: i64) -> u64 {
@@ -39,7 +36,19 @@ pub fn most_workspace_bytes(op: &Linear, card: Card) -> u64 {
         + u64::from(may_copy(op, card)) * (copy_bytes(rows, op) + copy_bytes(columns, op))
 }
 
-impl Operands {
+/// Whether a run may have anything to do first. One that has not reads its arguments as they are.
+pub fn may_be_needed(op: &Linear, layer: &Layer, card: Card) -> bool {
+    let sums_w = layer.x_scaling.has_zero() && layer.w_sums.is_none();
+    sums_w || layer.w_scaling.has_zero() || may_copy(op, card)
+}
+
+/// What must be packed first. Nothing is, where neither output is given.
+pub struct Packs {
+    pub of: [PackArgs; 2],
+    pub workspace_bytes: u64,
+}
+
+impl Packs {
     /// `workspace` is aligned, and not 0 if any is needed.
     pub fn new(op: &Linear, args: &LinearArgs, card: Card, workspace: usize) -> Result<Self> {
         let layer = &args.layer;
@@ -59,12 +68,19 @@ impl Operands {
         };
         let x = pack(args.x, layer.w_scaling.has_zero())?;
         let w = pack(layer.w, layer.x_scaling.has_zero() && layer.w_sums.is_none())?;
-        let w_sums = w.sums.or(layer.w_sums.filter(|_| layer.x_scaling.has_zero()));
-        Ok(Self {
-            rows: [&x, &w].map(|pack| pack.copy.unwrap_or(pack.from)),
-            sums: [x.sums, w_sums].map(|sums| sums.map_or(0, |sums| sums.address as u64)),
-            packs: [x, w],
-            workspace_bytes,
-        })
+        Ok(Self { of: [x, w], workspace_bytes })
+    }
+}
+
+impl<'a> Operands<'a> {
+    pub fn new(args: &'a LinearArgs, packs: Option<&'a Packs>) -> Self {
+        let (layer, [x, w]) = (&args.layer, [0, 1].map(|side| packs.map(|packs| &packs.of[side])));
+        let rows = |pack: Option<&'a PackArgs>, given| pack.and_then(|pack| pack.copy.as_ref()).unwrap_or(given);
+        let sums = |pack: Option<&'a PackArgs>| pack.and_then(|pack| pack.sums.as_ref());
+        let w_sums = sums(w).or(layer.w_sums.as_ref().filter(|_| layer.x_scaling.has_zero()));
+        Self {
+            rows: [rows(x, &args.x), rows(w, &layer.w)],
+            sums: [sums(x), w_sums].map(|sums| sums.map_or(0, |sums| sums.address as u64)),
+        }
     }
 }

@@ -163,26 +163,26 @@ impl From<&Tensor> for Numbers {
     }
 }
 
-impl From<Option<Tensor>> for Numbers {
-    fn from(vector: Option<Tensor>) -> Self {
+impl From<&Option<Tensor>> for Numbers {
+    fn from(vector: &Option<Tensor>) -> Self {
         vector.as_ref().map_or(Self::all(0.0), Self::from)
     }
 }
 
-impl From<Value<f64>> for Numbers {
-    fn from(scale: Value<f64>) -> Self {
+impl From<&Value<f64>> for Numbers {
+    fn from(scale: &Value<f64>) -> Self {
         match scale {
-            Value::Host(scale) => Self::all(scale as f32),
-            Value::Tensor(scales) => Self::from(&scales),
+            Value::Host(scale) => Self::all(*scale as f32),
+            Value::Tensor(scales) => Self::from(scales),
         }
     }
 }
 
-impl From<Value<i64>> for Numbers {
-    fn from(zero: Value<i64>) -> Self {
+impl From<&Value<i64>> for Numbers {
+    fn from(zero: &Value<i64>) -> Self {
         match zero {
-            Value::Host(zero) => Self::all(zero as f32),
-            Value::Tensor(zeros) => Self::from(&zeros),
+            Value::Host(zero) => Self::all(*zero as f32),
+            Value::Tensor(zeros) => Self::from(zeros),
         }
     }
 }
