@@ -82,22 +82,24 @@ test: lint hip-tools library other-cards build/bin/vocabulary
 
 ## Shows that the kernels compile for cards beyond the default ones.
 other-cards: $(TOOLKIT)
-	RADDLE_CUDA_ARCHS=sm_75,sm_86,sm_100,sm_120 cargo check --locked --features cuda
+	RADDLE_CUDA_ARCHS=sm_75,sm_86,sm_100,sm_120 cargo check --release --locked --no-default-features \
+		--features cuda
 
 ## Also the tests that need PyTorch and a language model, which it downloads.
+test-all: export BACKENDS = cuda,hip
 test-all: test build/captures/.made
 	RADDLE_CAPTURES=build/captures $(FRAMEWORKS)/bin/python -m pytest bindings/python \
 		-m "not simulators and not onnx and not mahout"
 
-lint: $(VENV)/.installed $(TOOLKIT)
+lint: $(VENV)/.installed $(TOOLKIT) hip-tools
 	cargo fmt --check
-	cargo clippy --release --locked --features cuda --all-targets -- -D warnings
+	cargo clippy --release --locked --features cuda,hip --all-targets -- -D warnings
 	cargo clippy --release --locked --no-default-features -- -D warnings
 	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --config-file bindings/python/pyproject.toml bindings/python/raddle \
-		bindings/python/examples bench examples_c
+		bindings/python/examples bindings/python/wheel_hook.py bench examples_c make
 
 format: $(VENV)/.installed
 	cargo fmt
@@ -106,8 +108,8 @@ format: $(VENV)/.installed
 
 ## Rewrites include/raddle.h, and adds what is new in it to the ABI snapshot.
 header: $(TOOLKIT)
-	RADDLE_UPDATE_HEADER=1 cargo test --release --features cuda --test abi header::the_committed
-	RADDLE_UPDATE_HEADER=1 cargo test --release --features cuda --test abi
+	RADDLE_UPDATE_HEADER=1 cargo test --release --features $(BACKENDS) --test abi header::the_committed
+	RADDLE_UPDATE_HEADER=1 cargo test --release --features $(BACKENDS) --test abi
 
 ## Measures Raddle beside its peers and rewrites bench/results. See docs/benchmarks.md.
 bench: library bench-peers
@@ -130,7 +132,7 @@ gpu-bundle: examples build/bin/vocabulary
 	mkdir -p $(BUNDLE)
 	cp -a build/lib build/bin examples_c/data bench bindings/python tests/gpu/check $(BUNDLE)
 	cp -a $(wildcard build/captures) include $(WHEELS) $(BUNDLE)
-	cargo test --release --locked --features cuda --test conformance --no-run \
+	cargo test --release --locked --features $(BACKENDS) --test conformance --no-run \
 		--message-format=json > build/conformance.json
 	cp "$$(sed -n 's/.*"executable":"\([^"]*conformance[^"]*\)".*/\1/p' build/conformance.json)" \
 		$(BUNDLE)/bin/conformance

@@ -68,6 +68,10 @@ type Kernels = Result<(CudaBuild, Vec<HipTarget>), String>;
 
 #[cfg(any(feature = "detect-cuda", feature = "hip"))]
 fn compile(cuda_archs: Option<&str>, hip_archs: Option<&str>, out_dir: &Path) -> Kernels {
+    // Cargo has another OUT_DIR for each set of features and for clippy, which can share kernels.
+    let out_dir = &setting("RADDLE_KERNEL_DIR").map_or(out_dir.to_owned(), PathBuf::from);
+    fs::create_dir_all(out_dir).map_err(|error| format!("{out_dir:?}: {error}"))?;
+    println!("cargo::rustc-env=RADDLE_KERNEL_PARAMS={}", out_dir.join("params.h").display());
     // HIP's are the quicker, so a missing compiler of either is soon known.
     let hip = cfg!(feature = "hip").then(|| kernels::hip::build(hip_archs, out_dir)).transpose()?;
     let cuda = cfg!(feature = "detect-cuda").then(|| kernels::cuda::build(cuda_archs, out_dir));

@@ -7,8 +7,8 @@ import torch
 
 import raddle
 from case import OURS, Case, describe, relative_error
-from runner import Measurement, deferred
 from layers import integers, relu_layer, relu_layer_in_float64
+from runner import Measurement, deferred
 from timing import Contender, sustained_race
 
 DEPTH, WIDTH = 8, 1024

@@ -14,9 +14,9 @@ import torch
 import products
 import raddle
 from case import share_one_step_off
-from runner import Measurement, Row, Summary
 from chooser import Timed, automatic_beside_best, draw
 from layers import integers, relu_layer_in_float64
+from runner import Measurement, Row, Summary
 from timing import capture, take_turns
 
 SEED = 5

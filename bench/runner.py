@@ -93,7 +93,9 @@ def _misses_target(row: Row) -> bool:
 
 
 def versions(names: Collection[str]) -> dict[str, Any]:
-    installed = {one.name.replace("_", "-"): one.version for one in importlib.metadata.distributions()}
+    installed = {
+        one.name.replace("_", "-"): one.version for one in importlib.metadata.distributions()
+    }
     return {name: installed[name] for name in sorted(names) if name in installed}
 
 

@@ -47,7 +47,7 @@ test-installed: library $(VENV)/.installed need-cmake need-pkg-config need-mpicc
 ## The examples in Go, JavaScript, Java, Julia and Rust. It also builds the cuStateVec one.
 test-languages: library $(VENV)/.installed need-pkg-config need-go need-npm need-javac need-julia $(JNA)
 	$(MAKE) --no-print-directory build/bin/expectation
-	JNA='$(abspath $(JNA))' $(INSTALLED_TESTS)/test_languages.py
+	BACKENDS=$(BACKENDS) JNA='$(abspath $(JNA))' $(INSTALLED_TESTS)/test_languages.py
 
 ## The archive of `make dist` and programs that use it, for a GPU host. There, run ./check.
 embedding-bundle: dist

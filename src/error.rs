@@ -60,7 +60,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 macro_rules! ensure {
     ($variant:ident: $condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::error::Error::$variant(format!($($message)+)));
+            return Err($crate::error::Error::$variant($crate::error::words(format_args!($($message)+))));
         }
     };
     ($condition:expr, $($message:tt)+) => {
@@ -68,3 +68,10 @@ macro_rules! ensure {
     };
 }
 pub(crate) use ensure;
+
+/// The message of an `ensure!`. Being cold, it keeps refusals out of the way of runs that pass.
+#[cold]
+#[inline(never)]
+pub fn words(message: std::fmt::Arguments) -> String {
+    message.to_string()
+}

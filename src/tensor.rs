@@ -81,6 +81,7 @@ pub struct Tensor {
 impl Tensor {
     /// Checks that the view is aligned and fits in the address space. `shape` and `strides` have
     /// one length, at most `MAX_RANK`.
+    #[inline]
     pub fn new(
         name: Name,
         address: usize,
@@ -114,7 +115,8 @@ impl Tensor {
             "{name} starts at {address:#x}, but {dtype} must be aligned to {alignment} bytes"
         );
         let (first, end) = tensor.byte_range();
-        let spans_memory = first > 0 && end <= usize::MAX as i128 && end - first <= MAX_EXTENT.into();
+        let spans_memory =
+            first > 0 && end <= usize::MAX as i128 && end - first <= MAX_EXTENT.into();
         ensure!(
             spans_memory,
             "{name} has shape {shape:?} and strides {strides:?}, which leave the address space"
@@ -122,6 +124,7 @@ impl Tensor {
         Ok(tensor)
     }
 
+    #[inline]
     fn set_axis(&mut self, axis: usize, length: i64, stride: i64) {
         self.shape[axis] = length;
         // The stride of an axis of length 1 means nothing, and frameworks put anything there.
@@ -147,12 +150,14 @@ impl Tensor {
     }
 
     /// Whether neighbours along the last axis are neighbours in memory.
+    #[inline]
     pub fn has_dense_rows(&self) -> bool {
         self.shape().last().is_none_or(|&length| length <= 1) || self.strides().last() == Some(&1)
     }
 
     /// Whether each run along the last axis is dense and starts on a multiple of `bytes`, a power
     /// of two.
+    #[inline]
     pub fn has_aligned_rows(&self, bytes: u64) -> bool {
         debug_assert!(bytes.is_power_of_two());
         let strides = self.strides().iter().rev().skip(1).fold(0, |bits, stride| bits | stride);
@@ -178,6 +183,7 @@ impl Tensor {
     }
 
     /// The lowest address, and one past the highest, of a tensor that is not empty.
+    #[inline]
     pub fn byte_range(&self) -> (i128, i128) {
         let (address, [before, after]) = (self.address as i128, self.reach.map(i128::from));
         (address - before, address + after)
@@ -191,6 +197,7 @@ impl Tensor {
         })
     }
 
+    #[inline]
     pub fn expect_shape(&self, expected: &[i64], axes: &str) -> Result<()> {
         let (name, shape) = (self.name, self.shape());
         ensure!(
@@ -200,6 +207,7 @@ impl Tensor {
         Ok(())
     }
 
+    #[inline]
     pub fn expect_dtype(&self, expected: DType) -> Result<()> {
         let (name, dtype) = (self.name, self.dtype);
         ensure!(dtype == expected, "{name} is {dtype}, but must be {expected}");
@@ -208,6 +216,7 @@ impl Tensor {
 }
 
 /// The number of elements in `shape`. The limit also holds with its zero lengths left out.
+#[inline]
 pub fn element_count(name: Name, shape: &[i64]) -> Result<u64> {
     let (mut count, mut is_empty) = (1u64, false);
     for &length in shape {

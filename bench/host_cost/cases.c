@@ -189,7 +189,9 @@ static void chain(Bench *bench, const char *name, int64_t depth, int64_t rows) {
   raddle_chain_args args = {.struct_size = sizeof args, .report = bench->report};
   args.x = TENSOR(I8, rows, WIDTH);
   args.out = TENSOR(I8, rows, WIDTH);
+  bench->layers = (int)depth;
   MEASURE(chain, run_chain, &desc, bench->stream);
+  bench->layers = 0;
 }
 
 void visit_cases(Bench *bench) {

@@ -10,6 +10,7 @@ typedef struct {
   raddle_report *report;
   void *allocations[64];  // The current case's.
   int allocation_count;
+  int layers;  // Of a chain, each of which counts as a run. Otherwise 0.
 } Bench;
 
 // Makes run number `turn` of a case.

@@ -36,7 +36,16 @@ def prefill_cases() -> Iterator[Measurement]:
         yield deferred(_case, batch, heads, kv_heads, queries, keys, dim, "f32", causal)
 
 
-def _case(batch: int, heads: int, kv_heads: int, queries: int, keys: int, dim: int, precision: str, causal: bool) -> Case:
+def _case(
+    batch: int,
+    heads: int,
+    kv_heads: int,
+    queries: int,
+    keys: int,
+    dim: int,
+    precision: str,
+    causal: bool,
+) -> Case:
     dtype, tolerance = TYPES[precision]
     q = torch.randn(batch, heads, queries, dim, dtype=dtype)
     k, v = torch.randn(2, batch, kv_heads, keys, dim, dtype=dtype)
@@ -56,7 +65,8 @@ def _case(batch: int, heads: int, kv_heads: int, queries: int, keys: int, dim: i
     error = error_from(fused(first(q), first(k), first(v), is_causal=causal).numpy())
     pairs = queries * (queries + 1) // 2 if causal else queries * keys
     return Case(
-        name=f"b{batch} h{heads}/{kv_heads} q{queries} kv{keys} d{dim} {precision}" + " causal" * causal,
+        name=f"b{batch} h{heads}/{kv_heads} q{queries} kv{keys} d{dim} {precision}"
+        + " causal" * causal,
         contenders=contenders,
         error=lambda result: error(first(result)),
         tolerance=tolerance,

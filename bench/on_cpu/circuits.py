@@ -20,7 +20,13 @@ from .race import OURS, THREADS, Call, Case, error_from, random
 Gate = tuple[str, float | None, tuple[int, ...]]
 """Qiskit's name for it, its angle, and its qubits."""
 
-PENNYLANE_GATES = {"h": qml.Hadamard, "ry": qml.RY, "rz": qml.RZ, "p": qml.PhaseShift, "rzz": qml.IsingZZ}
+PENNYLANE_GATES = {
+    "h": qml.Hadamard,
+    "ry": qml.RY,
+    "rz": qml.RZ,
+    "p": qml.PhaseShift,
+    "rzz": qml.IsingZZ,
+}
 
 
 def cases() -> Iterator[Measurement]:
@@ -49,12 +55,17 @@ def _lightning(circuits: list[list[Gate]], qubits: int) -> Call:
         return PENNYLANE_GATES[name](*angles, wires=[qubits - 1 - wire for wire in wires])
 
     device = qml.device("lightning.qubit", wires=qubits)
-    scripts = [qml.tape.QuantumScript([operation(*gate) for gate in gates], [qml.state()]) for gates in circuits]
+    scripts = [
+        qml.tape.QuantumScript([operation(*gate) for gate in gates], [qml.state()])
+        for gates in circuits
+    ]
     return lambda: device.execute(scripts)
 
 
 def _aer(circuits: list[list[Gate]], qubits: int) -> Call:
-    simulator = AerSimulator(method="statevector", max_parallel_threads=THREADS, max_parallel_experiments=0)
+    simulator = AerSimulator(
+        method="statevector", max_parallel_threads=THREADS, max_parallel_experiments=0
+    )
     built = [QuantumCircuit(qubits) for _ in circuits]
     for circuit, gates in zip(built, circuits, strict=True):
         for name, angle, wires in gates:

@@ -60,7 +60,9 @@ def _case(m: int, n: int, k: int) -> Case:
     w = random.integers(-64, 64, (n, k), np.int8)
     w_scale, out_scale = random.uniform(0.005, 0.01, n).astype(np.float32), 0.01 * k**0.5
     packed, out = raddle.pack(w), np.empty((m, n), np.uint8)
-    scaling: dict[str, Any] = dict(x_scale=X_SCALE, x_zero=X_ZERO, w_scale=w_scale, out_scale=out_scale, out_zero=OUT_ZERO)
+    scaling: dict[str, Any] = dict(
+        x_scale=X_SCALE, x_zero=X_ZERO, w_scale=w_scale, out_scale=out_scale, out_zero=OUT_ZERO
+    )
     sums = (x[:8].astype(np.float64) - X_ZERO) @ w[-1024:].astype(np.float64).T
     exact = np.clip(np.rint(sums * X_SCALE * w_scale[-1024:] / out_scale) + OUT_ZERO, 0, 255)
 

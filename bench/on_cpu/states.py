@@ -47,7 +47,11 @@ def _amplitude(qubits: int, rows: int, precision: str) -> Case:
     """Everyone writes to an array that exists, so that no one pays for fresh pages."""
     x: Any = random.standard_normal((rows, 1 << qubits)).astype(REAL[precision])
     out: Any = np.empty(x.shape, COMPLEX[precision])
-    tensor, states, zero = torch.from_numpy(x), torch.from_numpy(out), torch.from_numpy(0 * x[:1, :1])
+    tensor, states, zero = (
+        torch.from_numpy(x),
+        torch.from_numpy(out),
+        torch.from_numpy(0 * x[:1, :1]),
+    )
     scaled = torch.empty_like(tensor)
 
     def factors() -> Any:
@@ -63,7 +67,9 @@ def _amplitude(qubits: int, rows: int, precision: str) -> Case:
             OURS: lambda: raddle.encode(x, out=out),
             "NumPy": with_numpy,
             "PyTorch: copy": lambda: states.copy_(torch.mul(tensor, factors(), out=scaled)),
-            "PyTorch: complex": lambda: torch.complex(torch.mul(tensor, factors(), out=scaled), zero, out=states),
+            "PyTorch: complex": lambda: torch.complex(
+                torch.mul(tensor, factors(), out=scaled), zero, out=states
+            ),
         },
         error=error_from(sample / np.linalg.norm(sample, axis=1, keepdims=True), SAMPLE),
         tolerance=2e-6 if precision == "f32" else 1e-12,

@@ -25,6 +25,8 @@ struct Compiler {
     host: PathBuf,
     archs: Vec<Arch>,
     out_dir: PathBuf,
+    /// Keeps the files of other targets than the default ones apart.
+    suffix: String,
 }
 
 pub fn build(archs: Option<&str>, out_dir: &Path) -> Result<CudaBuild, String> {
@@ -46,6 +48,7 @@ pub fn build(archs: Option<&str>, out_dir: &Path) -> Result<CudaBuild, String> {
         host: host.map_err(|error| error.to_string())?.path().to_owned(),
         archs: parse_archs(archs.unwrap_or(DEFAULT_ARCHS))?,
         out_dir: out_dir.to_owned(),
+        suffix: archs.into_iter().flat_map(words).flat_map(|word| [".", word]).collect(),
     };
     let images = in_parallel(&prepare(out_dir)?, |file| compiler.compile(file))?;
     Ok(CudaBuild {
@@ -127,7 +130,7 @@ impl Compiler {
         );
         command.args(portable.then(|| format!("-gencode=arch=compute_{ptx},code=compute_{ptx}")));
         command.arg("-ccbin").arg(&self.host).arg("-Ikernels").arg("-I").arg(&self.out_dir);
-        let path = self.out_dir.join(format!("{stem}.fatbin"));
+        let path = self.out_dir.join(format!("{stem}{}.fatbin", self.suffix));
         compile_if_changed(command, &self.version, file, &path)?;
         Ok(Some(Image { stem, path }))
     }

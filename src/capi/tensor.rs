@@ -85,7 +85,7 @@ pub(super) fn optional_dtype(field: &str, code: raddle_dtype) -> Result<Option<D
 }
 
 pub(super) fn dtype(field: impl std::fmt::Display, code: raddle_dtype) -> Result<DType> {
-    let found = DTYPES.into_iter().find_map(|(listed, dtype)| (listed == code).then_some(dtype));
+    let found = DTYPES.iter().find_map(|&(listed, dtype)| (listed == code).then_some(dtype));
     found.ok_or_else(|| {
         Error::Invalid(format!("{field} is {code:#x}, which is none of RADDLE_DTYPE_*"))
     })
@@ -132,9 +132,10 @@ impl From<Tensor> for raddle_tensor {
 
 impl raddle_tensor {
     pub(super) fn is_absent(&self) -> bool {
-        *self == Self::default()
+        self.dtype == 0 && *self == Self::default()
     }
 
+    #[inline]
     pub(super) fn optional(&self, field: &'static str) -> Result<Option<Tensor>> {
         (!self.is_absent()).then(|| self.required(field)).transpose()
     }

@@ -141,6 +141,17 @@ scenarios!(
 );
 
 scenarios!(
+    guest,
+    "tests/embedding/scenarios",
+    without_driver,
+    [
+        a_small_call_or_a_count_of_one_starts_no_thread,
+        a_stack_of_128_kibibytes_is_enough,
+        ten_times_the_rows_and_keys_need_no_more_scratch,
+    ]
+);
+
+scenarios!(
     availability,
     "tests/embedding/scenarios",
     on_mock,

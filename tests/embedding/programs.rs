@@ -48,8 +48,9 @@ fn rig(own: &[&str]) -> Command {
     with_cuda_header(host(&["cpu", "heap", "jobs", "pass", "rig"], &[&either, own].concat()))
 }
 
-pub static DRIVERLESS: LazyLock<PathBuf> =
-    LazyLock::new(|| support::link(host(&["cpu"], &["driverless"]).arg("-ldl"), "driverless"));
+pub static DRIVERLESS: LazyLock<PathBuf> = LazyLock::new(|| {
+    support::link(host(&["cpu"], &["driverless", "guest"]).args(["-ldl", "-pthread"]), "driverless")
+});
 
 pub static LOADING: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut plugin = scenario::compile(&["tests/embedding/host/cpu.c"]);

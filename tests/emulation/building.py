@@ -86,7 +86,7 @@ class Build:
             script=Path(builder),
             conformance=program,
             targets=code_objects.read(program.with_name("libraddle.so")),
-            params_header=Path(script["out_dir"], "params.h"),
+            params_header=Path(dict(script["env"])["RADDLE_KERNEL_PARAMS"]),
             clang=dict(script["env"])["RADDLE_HIP_CLANG"],
             nvcc=ROOT / dict(script["env"])["RADDLE_NVCC"],
         )
@@ -129,7 +129,9 @@ class Build:
                 return output
 
             files = [*sources, HERE / "scheduler.cpp", folder / "sizes.cpp"]
-            run(self.clang, "-shared", *in_parallel(compile_one, files), "-o", folder / "kernels.so")
+            run(
+                self.clang, "-shared", *in_parallel(compile_one, files), "-o", folder / "kernels.so"
+            )
 
         inputs = [*ROOT.glob("kernels/**/*.cu*"), *HERE.glob("*.h"), *HERE.glob("*.cpp")]
         facts = (self.clang, sizes, only, edits)

@@ -74,6 +74,7 @@ def test_a_library_of_another_abi_gets_one_line(command, tree, older_library):
 
 
 def test_the_rust_example_does_the_same_through_the_crate():
-    options = ["--quiet", "--release", "--locked", "--features", "cuda", "--example", "rust"]
+    options = ["--quiet", "--release", "--locked", "--features", os.environ["BACKENDS"]]
+    options += ["--example", "rust"]
     with chdir(ROOT):
         check(run("cargo", "run", options))

@@ -128,7 +128,8 @@ class Call:
             workspace.ask(plan, head + operation.tail(report=given), stream)
             return
         launch = Launch(self.context, plan, bool(check), may_fail, self.must_wait)
-        scratch, size, idle = None, 0, []
+        scratch, size = None, 0
+        idle: list[View] = []
         if isinstance(workspace, Arenas):
             (scratch, idle), size = workspace.borrow(self.framework, stream), workspace.size
             scratch = scratch or self._scratch(size)

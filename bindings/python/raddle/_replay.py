@@ -137,7 +137,9 @@ class Replay:
             layout, start = layout + code, offset + 8
         self.pick, self.pack = operator.itemgetter(*order), _packer(layout)
 
-    def run(self, values: list[Any], addresses: list[Any], numbers: list[float], stream: Any) -> Any:
+    def run(
+        self, values: list[Any], addresses: list[Any], numbers: list[float], stream: Any
+    ) -> Any:
         """The call's result. If it has enqueued nothing and needs the general path, it is None, or
         `SEEN_ONCE` where that call should be recorded in place of this one."""
         framework, ordinal = self.framework, self.ordinal
@@ -151,14 +153,21 @@ class Replay:
         with framework.on_stream(ordinal, stream):
             return self._run_on(stream, values, addresses, numbers)
 
-    def _run_on(self, stream: int, values: list[Any], addresses: list[Any], numbers: list[float]) -> Any:
+    def _run_on(
+        self, stream: int, values: list[Any], addresses: list[Any], numbers: list[float]
+    ) -> Any:
         try:
             made = [make() for make in self.makers]
         except (MemoryError, RuntimeError):
             return None
         for reader, name, at in self.written:
             reader.prepare_to_write(name, values[at])
-        parts = [*addresses, *map(self.framework.address, made), *numbers, *self.constants]
+        parts: list[Any] = [
+            *addresses,
+            *map(self.framework.address, made),
+            *numbers,
+            *self.constants,
+        ]
         try:
             head = self.pack(*self.pick(parts))
         except struct.error:

@@ -22,7 +22,7 @@ _MOST_ENTRIES = 64
 
 def _plain(value: Any) -> tuple[Hashable, None]:
     # 1, 1.0 and True are equal, but are not accepted in the same places.
-    return (type(value), value), None
+    return (cast(Hashable, type(value)), value), None
 
 
 def _float(value: float) -> tuple[Hashable, None]:
@@ -43,7 +43,7 @@ def _sequence(values: tuple[Any, ...] | list[Any]) -> tuple[Hashable, None]:
 
 
 def _numpy_scalar(value: Any) -> tuple[Hashable, None]:
-    return (type(value), value.tobytes()), None
+    return (value.dtype, value.tobytes()), None
 
 
 def _unsigned(value: object) -> tuple[Hashable, None]:

@@ -116,7 +116,8 @@ impl Run {
             index.iter().zip(tensor.strides()).map(|(index, stride)| index * stride).sum();
         Self {
             address: tensor.address.wrapping_add_signed((offset * size) as isize),
-            step: (if tensor.shape()[RANK - 1] > 1 { tensor.strides()[RANK - 1] } else { 1 } * size) as isize,
+            step: (if tensor.shape()[RANK - 1] > 1 { tensor.strides()[RANK - 1] } else { 1 } * size)
+                as isize,
             dtype: tensor.dtype,
         }
     }

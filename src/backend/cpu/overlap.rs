@@ -19,12 +19,14 @@ impl Overlap {
     /// Over the width of `b`, to which `a` is padded.
     pub fn of(cpu: &Cpu, a: InputRow, b: InputRow) -> Self {
         let of_block = |first, a_values: &mut [Complex]| {
-            with_zeros::<BLOCK, _>(a_values.len(), |b_values| with_simd!(cpu.isa, {
-                a.read(first, a_values);
-                b.read(first, b_values);
-                let (a, b) = (Squares::shrinking(a_values), Squares::shrinking(b_values));
-                Self { a, b, inner: inner_product(a_values, b_values) }
-            }))
+            with_zeros::<BLOCK, _>(a_values.len(), |b_values| {
+                with_simd!(cpu.isa, {
+                    a.read(first, a_values);
+                    b.read(first, b_values);
+                    let (a, b) = (Squares::shrinking(a_values), Squares::shrinking(b_values));
+                    Self { a, b, inner: inner_product(a_values, b_values) }
+                })
+            })
         };
         reduce_blocks(&cpu.threads, b.width(), of_block, Self::plus)
     }

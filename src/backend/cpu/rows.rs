@@ -99,13 +99,7 @@ impl<'a> OutputRow<'a> {
     /// # Safety
     /// `tensor` is valid memory of a floating-point type. Its row `row` holds `span.count` values,
     /// which nothing else uses while the result lives.
-    pub unsafe fn new(
-        cpu: &'a Cpu,
-        tensor: &'a Tensor,
-        row: i64,
-        span: Span,
-        len: i64,
-    ) -> Self {
+    pub unsafe fn new(cpu: &'a Cpu, tensor: &'a Tensor, row: i64, span: Span, len: i64) -> Self {
         Self { cpu, tensor, row, span, len }
     }
 
@@ -126,13 +120,16 @@ impl<'a> OutputRow<'a> {
         self.cpu.threads.for_each((end - origin + STRETCH - 1) / STRETCH, STRETCH, |task| {
             let from = origin + task * STRETCH;
             with_zeros::<BLOCK, _>(self.len.min(BLOCK as i64) as usize, |block| {
-                with_simd!(self.cpu.isa, for start in (from..end.min(from + STRETCH)).step_by(BLOCK) {
-                    make(start, block);
-                    let kept = (first - start).max(0)..(end - start).min(block.len() as i64);
-                    let values = &block[kept.start as usize..kept.end as usize];
-                    // SAFETY: each block belongs to one task.
-                    unsafe { self.write(start + kept.start, values) };
-                })
+                with_simd!(
+                    self.cpu.isa,
+                    for start in (from..end.min(from + STRETCH)).step_by(BLOCK) {
+                        make(start, block);
+                        let kept = (first - start).max(0)..(end - start).min(block.len() as i64);
+                        let values = &block[kept.start as usize..kept.end as usize];
+                        // SAFETY: each block belongs to one task.
+                        unsafe { self.write(start + kept.start, values) };
+                    }
+                )
             });
         });
     }

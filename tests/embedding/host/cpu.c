@@ -33,7 +33,8 @@ void check_the_cpu_works(void) {
   raddle_context_destroy(context);
 }
 
-void check_is_refused(raddle_backend kind, int32_t device, raddle_status status, const char *words) {
+void check_is_refused(raddle_backend kind, int32_t device, raddle_status status,
+                      const char *words) {
   const raddle_context_desc desc = {.struct_size = sizeof desc, .backend = kind, .device = device};
   raddle_context *context = (raddle_context *)&desc;
   EXPECT(status, words, raddle_context_create, &desc, &context);

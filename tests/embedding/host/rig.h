@@ -170,7 +170,7 @@ typedef struct {
 #define EACH_JOB(job, rig) for (Job *job = (rig)->jobs; job < (rig)->jobs + JOBS; job++)
 
 // A description of a GPU context, with `fields` set as well.
-#define GPU(...)          \
+#define GPU(...)           \
   (&(raddle_context_desc){ \
       .struct_size = sizeof(raddle_context_desc), .backend = GPU_BACKEND, __VA_ARGS__})
 

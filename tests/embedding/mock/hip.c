@@ -175,8 +175,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
                                  unsigned grid_z, unsigned block_x, unsigned block_y,
                                  unsigned block_z, unsigned shared_bytes, hipStream_t stream,
                                  void **arguments, void **extra) {
-  const CUlaunchConfig config = {grid_x,       grid_y,           grid_z, block_x, block_y, block_z,
-                                 shared_bytes, (CUstream)stream, NULL,   0};
+  const CUlaunchConfig config = {grid_x,  grid_y,       grid_z,           block_x, block_y,
+                                 block_z, shared_bytes, (CUstream)stream, NULL,    0};
   AS(launch_buffer(&config, function, arguments, extra));
 }
 

@@ -42,10 +42,10 @@ typedef struct {
   unsigned allocationFlags;
 } hipPointerAttribute_t;
 
-#define AT(offset, type, field) \
-  struct {                      \
+#define AT(offset, type, field)  \
+  struct {                       \
     char before_##field[offset]; \
-    type field;                 \
+    type field;                  \
   }
 
 typedef char HipText[256];

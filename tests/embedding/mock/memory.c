@@ -25,7 +25,8 @@ static CUdeviceptr allocate(MemoryKind kind, size_t bytes) {
   block->memory.bytes = bytes;
   block->memory.contents = contents;
   return block->memory.address =
-             (CUdeviceptr)(is_on_device(kind) && !is_emulating() ? map(bytes, PROT_NONE) : contents);
+             (CUdeviceptr)(is_on_device(kind) && !is_emulating() ? map(bytes, PROT_NONE)
+                                                                 : contents);
 }
 
 Object *block_at(CUdeviceptr address) {

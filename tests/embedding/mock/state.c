@@ -100,7 +100,11 @@ const MockCard *current_card(void) { return &mock_machine.cards[current_context(
 
 MockThread mock_thread(void) {
   Object *current = thread.depth > 0 ? thread.stack[thread.depth - 1] : NULL;
-  return (MockThread){.depth = thread.depth, .current = (CUcontext)current, .mode = thread.mode, .hip_device = thread.hip_device, .hip_error = thread.hip_error};
+  return (MockThread){.depth = thread.depth,
+                      .current = (CUcontext)current,
+                      .mode = thread.mode,
+                      .hip_device = thread.hip_device,
+                      .hip_error = thread.hip_error};
 }
 
 CUresult cuInit(unsigned flags) {

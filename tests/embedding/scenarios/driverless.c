@@ -10,11 +10,13 @@ SCENARIO(no_driver_is_found) {
 }
 
 SCENARIO(the_driver_lacks_a_symbol) {
-  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE, "too old: it lacks cuLibraryLoadData");
+  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE,
+                   "too old: it lacks cuLibraryLoadData");
 }
 
 SCENARIO(cuda_is_not_built_in) {
-  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE, "this build has no CUDA kernels");
+  check_is_refused(RADDLE_BACKEND_CUDA, 0, RADDLE_ERROR_UNAVAILABLE,
+                   "this build has no CUDA kernels");
 }
 
 SCENARIO(hip_is_not_built_in) {

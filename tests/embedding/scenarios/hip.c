@@ -4,7 +4,8 @@
 
 SCENARIO(only_rocm_6_and_7_are_taken) {
   mock_machine.hip_version = 50731921;
-  check_is_refused(GPU_BACKEND, 0, RADDLE_ERROR_UNAVAILABLE, "ROCm 5.7, but must be of ROCm 6 or 7");
+  check_is_refused(GPU_BACKEND, 0, RADDLE_ERROR_UNAVAILABLE,
+                   "ROCm 5.7, but must be of ROCm 6 or 7");
   mock_machine.hip_version = 80000001;
   check_is_refused(GPU_BACKEND, 0, RADDLE_ERROR_UNAVAILABLE, "ROCm 8.0");
   CHECK(mock_counts.blocking_calls == 0);

@@ -132,7 +132,8 @@ SCENARIO(streams_and_memory_that_a_loader_cannot_use_are_refused_and_take_no_bat
   INVALID("belongs to another " GPU_NAME, raddle_loader_next, loader, other.stream, &batch);
   INVALID("output is in host", raddle_loader_next_into, loader, &desc.host, host.stream, &info);
   CALL(raddle_memory_alloc, host.context, RADDLE_MEMORY_DEVICE, sizeof numbered, &desc.host.data);
-  INVALID("host is on " GPU_NAME " device 1", raddle_loader_create, host.context, &desc, NULL, &none);
+  INVALID("host is on " GPU_NAME " device 1", raddle_loader_create, host.context, &desc, NULL,
+          &none);
   CALL(raddle_graph_begin, host.context, host.stream);
   INVALID("being captured", raddle_loader_next, loader, host.stream, &batch);
   CALL(raddle_graph_end, host.context, host.stream, &graph);

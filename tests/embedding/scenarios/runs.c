@@ -116,8 +116,9 @@ SCENARIO(a_report_in_device_memory_is_never_read_by_the_host) {
 
 SCENARIO(a_stream_of_another_device_or_context_is_refused) {
   const char *words = "stream belongs to another";
-  Rig *others[] = {rig_open(GPU(.device = 1)),
-                   rig_open(HAS_CONTEXTS ? GPU(.native_context = mock_create_context(0)) : GPU(.device = 1))};
+  Rig *others[] = {
+      rig_open(GPU(.device = 1)),
+      rig_open(HAS_CONTEXTS ? GPU(.native_context = mock_create_context(0)) : GPU(.device = 1))};
   Rig *rig = rig_open(GPU());
   raddle_graph *graph = rig_capture(rig), *none;
   const long launches = mock_counts.launches;

@@ -108,7 +108,8 @@ SCENARIO(a_stored_choice_opens_on_a_like_card_and_on_no_other_kind) {
     const raddle_attention_desc desc = store(job, 0, &stored);
     mock_machine.cards[1] = (MockCard){.capability = 90};
     check_opening(second, &desc, RADDLE_OK, "");
-    check_opening(NULL, &desc, refusal, "its backend is " NUMBER(GPU_BACKEND) ", but the context's is 0");
+    check_opening(NULL, &desc, refusal,
+                  "its backend is " NUMBER(GPU_BACKEND) ", but the context's is 0");
     check_opening(GPU(.device = 1), &desc, RADDLE_OK, "");
     mock_machine.cards[1].processors = 114;
     check_opening(second, &desc, refusal, "its processors is 132, but the context's is 114");

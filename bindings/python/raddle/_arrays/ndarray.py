@@ -44,7 +44,7 @@ def _dtype(code: int) -> Any:
 
 
 def _data(array: Any) -> int:
-    """In NumPy's C ABI the address follows the object's header. `ctypes.data` takes a microsecond."""
+    """In NumPy's C ABI the address follows the object's header. `ctypes.data` is far slower."""
     return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 

@@ -47,7 +47,9 @@ impl Dense {
 
     #[inline(always)]
     fn row<T>(self, key: usize) -> *const T {
-        ptr::with_exposed_provenance(self.address.wrapping_add_signed((key as isize).wrapping_mul(self.pitch)))
+        ptr::with_exposed_provenance(
+            self.address.wrapping_add_signed((key as isize).wrapping_mul(self.pitch)),
+        )
     }
 }
 
@@ -183,7 +185,8 @@ impl<S: Simd> Narrow<'_, S> {
                 for (index, key) in keys.into_iter().enumerate() {
                     prefetch(ahead.row::<T>(key).wrapping_add(column * Self::LANES).addr());
                     // SAFETY: the key is below `count`, and the column below the width.
-                    let key: S::Singles = unsafe { T::read_vector(k.row::<T>(key).add(column * Self::LANES)) };
+                    let key: S::Singles =
+                        unsafe { T::read_vector(k.row::<T>(key).add(column * Self::LANES)) };
                     for (row, sums) in sums.iter_mut().enumerate() {
                         sums[index] = key.mul_add(queries[row * width + column], sums[index]);
                     }
@@ -269,7 +272,8 @@ impl<S: Simd> Narrow<'_, S> {
                 // SAFETY: the caller vouches for the key and the column.
                 let value: S::Singles = unsafe { T::read_vector(v.row::<T>(key).add(offset)) };
                 for (row, sums) in patch.iter_mut().enumerate() {
-                    sums[column] = value.mul_add(Vector::splat(weights[row * KEYS + key]), sums[column]);
+                    sums[column] =
+                        value.mul_add(Vector::splat(weights[row * KEYS + key]), sums[column]);
                 }
             }
         }

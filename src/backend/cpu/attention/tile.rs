@@ -53,7 +53,11 @@ pub trait Kernel<'a> {
 impl Tile<'_> {
     pub fn row(&self, index: usize) -> Row {
         let (packed, group) = (self.first + index as i64, self.op.group());
-        Row { batch: self.batch, query: packed / group, head: self.kv_head * group + packed % group }
+        Row {
+            batch: self.batch,
+            query: packed / group,
+            head: self.kv_head * group + packed % group,
+        }
     }
 
     /// From the first key that any of `rows` sees to the last.

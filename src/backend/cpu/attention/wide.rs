@@ -67,7 +67,9 @@ impl<'a, S: Simd> Kernel<'a> for Wide<'a, S> {
         let blocks = pitches.map(|pitch| room.take::<S::Singles>(KEYS * pitch));
         let lanes = S::Singles::LANES;
         for half in 0..2 * panels {
-            for (row, index) in blocks[0].chunks_exact_mut(pitches[0]).take(lanes).zip(half * lanes..) {
+            for (row, index) in
+                blocks[0].chunks_exact_mut(pitches[0]).take(lanes).zip(half * lanes..)
+            {
                 let query = tile.row(index.min(tile.rows - 1)).of(&tile.args.q);
                 // SAFETY: the caller vouches for the tile's rows.
                 unsafe { read_padded::<S>(query, tile.dims()[0], row) };
@@ -194,7 +196,8 @@ impl<S: Simd> Wide<'_, S> {
         let (depth, pitch) = (self.sizes.depths[1], self.sizes.pitches[1]);
         for (half, totals) in totals.chunks_mut(S::Singles::LANES).enumerate() {
             panel_to_rows(&self.sums[half / 2 * depth..][..depth], half % 2, self.blocks[1], pitch);
-            let [max, sum] = self.softmaxes[half / 2].each_ref().map(|pair| scalars(&pair[half % 2..]));
+            let [max, sum] =
+                self.softmaxes[half / 2].each_ref().map(|pair| scalars(&pair[half % 2..]));
             for (lane, total) in totals.iter_mut().enumerate() {
                 total.add(max[lane], sum[lane], scalars(&self.blocks[1][lane * pitch..]));
             }

@@ -49,12 +49,15 @@ pub unsafe fn encode(
     }
     total.check()?;
     let (shrink, factor) = (total.shrink(), 1.0 / total.sum.sqrt());
-    state.fill(#[inline(always)] |start, block| {
-        // The input starts where the shard does.
-        let block = &mut block[(first - start).max(0) as usize..];
-        values.read((start - first).max(0), block);
-        block.iter_mut().for_each(|value| *value = *value * shrink * factor);
-    });
+    state.fill(
+        #[inline(always)]
+        |start, block| {
+            // The input starts where the shard does.
+            let block = &mut block[(first - start).max(0) as usize..];
+            values.read((start - first).max(0), block);
+            block.iter_mut().for_each(|value| *value = *value * shrink * factor);
+        },
+    );
     Ok(())
 }
 

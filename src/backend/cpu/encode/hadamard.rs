@@ -50,17 +50,20 @@ pub unsafe fn transform_high_bits(state: &mut OutputRow, qubits: u32) {
             let column = task << piece_bits;
             let first = (column >> lowest << (lowest + bits)) + column % (1 << lowest);
             let starts = (first..).step_by(1 << lowest);
-            with_zeros::<TILE, _>(TILE, |tile| with_simd!(state.cpu.isa, {
-                for (piece, start) in tile.chunks_exact_mut(1 << piece_bits).zip(starts.clone()) {
-                    // SAFETY: the caller has written the state, and no two tiles share a piece.
-                    unsafe { state.read(start, piece) };
-                }
-                transform(tile, piece_bits);
-                for (piece, start) in tile.chunks_exact(1 << piece_bits).zip(starts) {
-                    // SAFETY: no two tiles share a piece.
-                    unsafe { state.write(start, piece) };
-                }
-            }));
+            with_zeros::<TILE, _>(TILE, |tile| {
+                with_simd!(state.cpu.isa, {
+                    for (piece, start) in tile.chunks_exact_mut(1 << piece_bits).zip(starts.clone())
+                    {
+                        // SAFETY: the caller has written the state, and no two tiles share a piece.
+                        unsafe { state.read(start, piece) };
+                    }
+                    transform(tile, piece_bits);
+                    for (piece, start) in tile.chunks_exact(1 << piece_bits).zip(starts) {
+                        // SAFETY: no two tiles share a piece.
+                        unsafe { state.write(start, piece) };
+                    }
+                })
+            });
         });
     }
 }

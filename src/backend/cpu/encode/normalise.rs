@@ -55,45 +55,54 @@ impl<'a> Normaliser<'a> {
     {
         let (cpu, input, output) = (self.cpu, &self.args.input, self.output);
         let parts = |tensor: &Tensor| 1 + usize::from(tensor.dtype.is_complex());
-        let [width, length] = [input, output].map(|tensor| tensor.shape()[1] as usize * parts(tensor));
+        let [width, length] =
+            [input, output].map(|tensor| tensor.shape()[1] as usize * parts(tensor));
         // The output's numbers for each of the input's.
         let spread = parts(output) / parts(input);
         let stretch = |index: i64, end: usize| {
             (index as usize * STRETCH).min(end)..((index as usize + 1) * STRETCH).min(end)
         };
-        with_simd!(cpu.isa, for row in rows {
-            // SAFETY: the caller vouches for the row, which is dense.
-            let values = unsafe { Run::at(input, [row, 0]).as_slice::<I>(width) };
-            let sum = if width <= STRETCH {
-                sum_squares(values)
-            } else {
-                let of = |index| with_simd!(cpu.isa, sum_squares(&values[stretch(index, width)]));
-                let count = width.div_ceil(STRETCH) as i64;
-                cpu.threads.reduce(0..count, STRETCH as i64 / 2, &of, &|lower, upper| lower + upper)
-            };
-            if !SAFE_SUMS.contains(&sum) {
-                otherwise(row);
-                continue;
-            }
-            let (norm, state) = (sum.sqrt(), Run::at(output, [row, 0]));
-            if let Some(norms) = &self.args.norms {
-                // SAFETY: the caller vouches for the row's element.
-                unsafe { Run::at(norms, [row]).write([norm]) };
-            }
-            if length <= STRETCH * spread {
+        with_simd!(
+            cpu.isa,
+            for row in rows {
                 // SAFETY: the caller vouches for the row, which is dense.
-                scale(values, 1.0 / norm, spread, unsafe { state.as_slice_mut::<O>(length) });
-                continue;
+                let values = unsafe { Run::at(input, [row, 0]).as_slice::<I>(width) };
+                let sum = if width <= STRETCH {
+                    sum_squares(values)
+                } else {
+                    let of =
+                        |index| with_simd!(cpu.isa, sum_squares(&values[stretch(index, width)]));
+                    let count = width.div_ceil(STRETCH) as i64;
+                    cpu.threads
+                        .reduce(0..count, STRETCH as i64 / 2, &of, &|lower, upper| lower + upper)
+                };
+                if !SAFE_SUMS.contains(&sum) {
+                    otherwise(row);
+                    continue;
+                }
+                let (norm, state) = (sum.sqrt(), Run::at(output, [row, 0]));
+                if let Some(norms) = &self.args.norms {
+                    // SAFETY: the caller vouches for the row's element.
+                    unsafe { Run::at(norms, [row]).write([norm]) };
+                }
+                if length <= STRETCH * spread {
+                    // SAFETY: the caller vouches for the row, which is dense.
+                    scale(values, 1.0 / norm, spread, unsafe { state.as_slice_mut::<O>(length) });
+                    continue;
+                }
+                let count = (length / spread).div_ceil(STRETCH) as i64;
+                cpu.threads.for_each(count, STRETCH as i64, |index| {
+                    let part = stretch(index, length / spread);
+                    let state = state.moved((part.start * spread * size_of::<O>()) as isize);
+                    // SAFETY: the stretch lies within the row, and no other task has it.
+                    let state = unsafe { state.as_slice_mut::<O>(part.len() * spread) };
+                    with_simd!(
+                        cpu.isa,
+                        scale(&values[stretch(index, width)], 1.0 / norm, spread, state)
+                    );
+                });
             }
-            let count = (length / spread).div_ceil(STRETCH) as i64;
-            cpu.threads.for_each(count, STRETCH as i64, |index| {
-                let part = stretch(index, length / spread);
-                let state = state.moved((part.start * spread * size_of::<O>()) as isize);
-                // SAFETY: the stretch lies within the row, and no other task has it.
-                let state = unsafe { state.as_slice_mut::<O>(part.len() * spread) };
-                with_simd!(cpu.isa, scale(&values[stretch(index, width)], 1.0 / norm, spread, state));
-            });
-        });
+        );
     }
 }
 
@@ -126,7 +135,12 @@ fn add_squares<'a, I: Copy + Into<f64>, const LANES: usize>(
 
 /// Writes each value's multiple, `spread` numbers apart, and zeros everywhere else.
 #[inline(always)]
-fn scale<I: Copy + Into<f64>, O: Number>(values: &[I], factor: f64, spread: usize, state: &mut [O]) {
+fn scale<I: Copy + Into<f64>, O: Number>(
+    values: &[I],
+    factor: f64,
+    spread: usize,
+    state: &mut [O],
+) {
     let (state, padding) = state.split_at_mut(values.len() * spread);
     let zero = O::from_f64(0.0);
     if spread == 2 {

@@ -17,10 +17,13 @@ pub fn encode(
         let (low, high) = register.split_at(register.len().min(BLOCK_BITS));
         with_zeros::<BLOCK, _>(1 << low.len(), |table| {
             expand(low, table);
-            state.fill(#[inline(always)] |start, block| {
-                let factor = amplitude(high, start >> BLOCK_BITS);
-                block.iter_mut().zip(&*table).for_each(|(value, &low)| *value = low * factor);
-            });
+            state.fill(
+                #[inline(always)]
+                |start, block| {
+                    let factor = amplitude(high, start >> BLOCK_BITS);
+                    block.iter_mut().zip(&*table).for_each(|(value, &low)| *value = low * factor);
+                },
+            );
         });
     })
 }

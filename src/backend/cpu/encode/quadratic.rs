@@ -23,7 +23,10 @@ pub fn encode(
     with_zeros::<{ Diagonal::MAX_ROOM }, _>(Diagonal::room(op), |room| {
         let diagonal = Diagonal::new(op, scalars.alpha(), row, room)?;
         if op.transforms() == 0 {
-            state.fill(#[inline(always)] |start, block| diagonal.block(start, block));
+            state.fill(
+                #[inline(always)]
+                |start, block| diagonal.block(start, block),
+            );
         } else {
             Rounds { op, diagonal: &diagonal }.write(state);
         }
@@ -61,20 +64,22 @@ impl Rounds<'_> {
     /// # Safety
     /// No other thread uses the tile. It has been written, unless `rounds` starts at 0.
     unsafe fn on_tile(&self, state: &OutputRow, first: i64, rounds: Range<u32>) {
-        with_zeros::<TILE, _>(1 << self.op.qubits.min(TILE_BITS), |tile| with_simd!(state.cpu.isa, {
-            if rounds.start > 0 {
-                // SAFETY: the caller vouches for the tile.
-                unsafe { state.read(first, tile) };
-            }
-            for round in rounds {
-                self.apply_diagonal(round, first, tile);
-                if round < self.op.transforms() {
-                    transform(tile, 0);
+        with_zeros::<TILE, _>(1 << self.op.qubits.min(TILE_BITS), |tile| {
+            with_simd!(state.cpu.isa, {
+                if rounds.start > 0 {
+                    // SAFETY: the caller vouches for the tile.
+                    unsafe { state.read(first, tile) };
                 }
-            }
-            // SAFETY: the caller vouches for the tile.
-            unsafe { state.write(first, tile) };
-        }));
+                for round in rounds {
+                    self.apply_diagonal(round, first, tile);
+                    if round < self.op.transforms() {
+                        transform(tile, 0);
+                    }
+                }
+                // SAFETY: the caller vouches for the tile.
+                unsafe { state.write(first, tile) };
+            })
+        });
     }
 
     #[inline(always)]

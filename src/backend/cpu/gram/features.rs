@@ -39,11 +39,18 @@ pub unsafe fn tile(map: QubitMap, args: &GramArgs, a: Side, b: Side) {
         }
     }
     // SAFETY: the caller vouches for the tile.
-    unsafe { store::block(args, [a.first, b.first], [a.len, b.len], entries.as_flattened_mut(), EDGE) };
+    unsafe {
+        store::block(args, [a.first, b.first], [a.len, b.len], entries.as_flattened_mut(), EDGE)
+    };
 }
 
 /// Fills the panel from the features from `column` on, and returns what it filled.
-fn read_points<'a>(map: QubitMap, side: Side, column: i64, panel: &'a mut [Points; DEPTH]) -> &'a [Points] {
+fn read_points<'a>(
+    map: QubitMap,
+    side: Side,
+    column: i64,
+    panel: &'a mut [Points; DEPTH],
+) -> &'a [Points] {
     let depth = (side.input.width() - column).min(DEPTH as i64) as usize;
     let features = &mut [Complex::ZERO; DEPTH][..depth];
     for row in 0..side.len {

@@ -45,12 +45,10 @@ impl Executor<Gram> for Arc<Cpu> {
                         Ok(())
                     })
                 }
-                Source::States => {
-                    for_each_tile(self, args, states::EDGES, 8, |top, left, edge| {
-                        let (a, b) = sides(top, left, edge);
-                        states::tile(self, args, a, b)
-                    })
-                }
+                Source::States => for_each_tile(self, args, states::EDGES, 8, |top, left, edge| {
+                    let (a, b) = sides(top, left, edge);
+                    states::tile(self, args, a, b)
+                }),
                 Source::Features { method, reps } => {
                     let map = QubitMap::new(method, reps, &args.scalars);
                     for_each_tile(self, args, features::EDGES, 1, |top, left, edge| {

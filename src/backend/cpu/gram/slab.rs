@@ -39,7 +39,8 @@ impl<'a, V: Vector> Slab<'a, V> {
 
     fn lengths(states: &Tensor, rows: usize) -> [usize; 3] {
         let (most, planes) = (Self::most(states), Self::planes(states));
-        [rows * pitch::<V>(most), V::LANES * pitch::<V>(most), 2 * most].map(|length| planes * length)
+        [rows * pitch::<V>(most), V::LANES * pitch::<V>(most), 2 * most]
+            .map(|length| planes * length)
     }
 
     pub fn room(states: &Tensor, rows: usize) -> usize {
@@ -50,7 +51,8 @@ impl<'a, V: Vector> Slab<'a, V> {
     #[inline(always)]
     pub fn new(states: &Tensor, rows: usize, room: &mut Room<'a>) -> Self {
         let [rows, passing, panels] = Self::lengths(states, rows).map(|length| room.take(length));
-        let (most, planes, panels) = (Self::most(states), Self::planes(states), panels.as_chunks_mut().0);
+        let (most, planes, panels) =
+            (Self::most(states), Self::planes(states), panels.as_chunks_mut().0);
         Self { most, depth: 0, pitch: pitch::<V>(most), planes, rows, passing, panels }
     }
 
@@ -84,7 +86,8 @@ impl<'a, V: Vector> Slab<'a, V> {
     #[inline(always)]
     pub fn fetch(&self, states: &Tensor, index: [i64; 2]) {
         if index[0] < states.shape()[0] && index[1] < states.shape()[1] {
-            let (first, bytes) = (Run::at(states, index).address(), self.most * states.dtype.size() as usize);
+            let (first, bytes) =
+                (Run::at(states, index).address(), self.most * states.dtype.size() as usize);
             (0..bytes).step_by(64).for_each(|at| prefetch(first.wrapping_add(at)));
         }
     }
@@ -97,7 +100,8 @@ impl<'a, V: Vector> Slab<'a, V> {
         let run = if size_of::<V::Scalar>() == size_of::<f32>() { SINGLES_RUN } else { self.most };
         let mut sums: Patch<V> = [[V::zero(); 2]; _];
         for (index, panel) in panel.chunks(run).enumerate() {
-            let terms = product::<S, V>(&scalars(rows)[index * run..], [self.pitch * V::LANES, 1], panel);
+            let terms =
+                product::<S, V>(&scalars(rows)[index * run..], [self.pitch * V::LANES, 1], panel);
             for (sums, [left, right]) in sums.iter_mut().zip(terms) {
                 *sums = [sums[0] + left, sums[1] + right];
             }
@@ -122,7 +126,8 @@ unsafe fn read_planes<V: Vector>(
         plane[count * pitch..].fill(V::zero());
     }
     for row in 0..count {
-        let (run, rest) = (Run::at(states, [first + row as i64, column]), &mut planes[row * pitch..]);
+        let (run, rest) =
+            (Run::at(states, [first + row as i64, column]), &mut planes[row * pitch..]);
         if !states.dtype.is_complex() {
             // SAFETY: the caller vouches for the values, which are of this type.
             unsafe { run.gather(&mut scalars_mut(rest)[..depth], |value: V::Scalar| value) };

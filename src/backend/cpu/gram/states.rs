@@ -64,12 +64,18 @@ unsafe fn tile_of<S: Simd, V: Vector>(cpu: &Cpu, args: &GramArgs, a: Side, b: Si
         // SAFETY: the rows and the column lie within `a`.
         unsafe { slab.read_rows(&args.a, [a.first, column], a.len) };
         for (panel, totals) in totals.chunks_exact_mut(patches * parts).enumerate() {
-            let (left, columns) = (b.first + (panel * across) as i64, across.min(b.len - panel * across));
+            let (left, columns) =
+                (b.first + (panel * across) as i64, across.min(b.len - panel * across));
             // SAFETY: the rows and the column lie within `b`.
             unsafe { slab.read_panel(args.right(), [left, column], columns) };
             // What lies below the diagonal of a square matrix is mirrored instead.
-            let rows = if args.b.is_some() { a.len } else { a.len.min((left - a.first) as usize + columns) };
-            let ahead = if panel + 1 < panels { [left + across as i64, column] } else { [b.first, next] };
+            let rows = if args.b.is_some() {
+                a.len
+            } else {
+                a.len.min((left - a.first) as usize + columns)
+            };
+            let ahead =
+                if panel + 1 < panels { [left + across as i64, column] } else { [b.first, next] };
             let count = rows.div_ceil(step);
             for (index, totals) in totals.chunks_exact_mut(parts).take(count).enumerate() {
                 for row in (index..across).step_by(count) {
@@ -95,7 +101,12 @@ unsafe fn tile_of<S: Simd, V: Vector>(cpu: &Cpu, args: &GramArgs, a: Side, b: Si
 
 /// Adds to the totals of the patch from row `top` on: one for real states, and two for complex.
 #[inline(always)]
-fn add_slab<S: Simd, V: Vector>(slab: &Slab<V>, top: usize, is_first: bool, totals: &mut [Totals<V>]) {
+fn add_slab<S: Simd, V: Vector>(
+    slab: &Slab<V>,
+    top: usize,
+    is_first: bool,
+    totals: &mut [Totals<V>],
+) {
     let mut products = [[[V::zero(); 2]; patch::MAX_ROWS]; 3];
     for (plane, product) in products[..2 * totals.len() - 1].iter_mut().enumerate() {
         *product = slab.product::<S>(plane, top);

@@ -65,7 +65,10 @@ impl Channels {
         for at in 0..count {
             values[at] = sums[at] as f32 * x_scale * self.scales[at] + self.biases[at];
         }
-        activate::<S::Singles>(op.activation, &mut values[..count.next_multiple_of(S::Singles::LANES)]);
+        activate::<S::Singles>(
+            op.activation,
+            &mut values[..count.next_multiple_of(S::Singles::LANES)],
+        );
         if !is_byte(op.out_dtype) {
             // SAFETY: the caller vouches for the room.
             return unsafe { out.write_singles(&values[..count]) };

@@ -68,9 +68,12 @@ impl Work<'_> {
         }
         if layer.w_scaling.zero.tensor().is_some() || layer.out_scaling.tensors().next().is_some() {
             for (first, count) in chunks(op.out_features, MAX_CHANNELS) {
-                // SAFETY: each vector was checked to cover the channels.
-                let channels = with_simd!(self.cpu.isa, unsafe { Channels::read(op, layer, first, count) });
-                let bad = (first..).zip(channels.is_good).take(count).filter(|&(_, is_good)| !is_good);
+                let channels = with_simd!(self.cpu.isa, {
+                    // SAFETY: each vector was checked to cover the channels.
+                    unsafe { Channels::read(op, layer, first, count) }
+                });
+                let bad =
+                    (first..).zip(channels.is_good).take(count).filter(|&(_, is_good)| !is_good);
                 bad.for_each(|(channel, _)| reporter.bad_row(channel, Reason::BadChannel));
             }
         }
@@ -90,7 +93,11 @@ impl Work<'_> {
                 // SAFETY: the row is one of the weights'.
                 unsafe { Run::at(w, [channel, 0]).read_bytes(0, row) };
             }
-            weights = Weights { address: copy.as_ptr().expose_provenance(), pitch: depth as isize, ..weights };
+            weights = Weights {
+                address: copy.as_ptr().expose_provenance(),
+                pitch: depth as isize,
+                ..weights
+            };
         }
         with_byte_simd!(self.cpu.isa, S => self.multiply::<S>([top, left], rows, weights));
         Ok(())
@@ -116,7 +123,8 @@ impl Work<'_> {
             let lines = &mut lines[..S::Bytes::ROWS.min(rows - first)];
             let (mut sums, mut x_sums) = ([[0; MAX_CHANNELS]; MAX_ROWS], [0i32; MAX_ROWS]);
             for (column, depth) in chunks(op.in_features, DEPTH) {
-                for ((row, line), x_sum) in (top + first as i64..).zip(&mut *lines).zip(&mut x_sums) {
+                for ((row, line), x_sum) in (top + first as i64..).zip(&mut *lines).zip(&mut x_sums)
+                {
                     let bytes = &mut line.0[..depth];
                     // SAFETY: the chunk lies within its row.
                     unsafe { Run::at(&self.args.x, [row, column]).read_bytes(shift as u8, bytes) };
@@ -128,17 +136,25 @@ impl Work<'_> {
                 // SAFETY: the chunk lies within each row of the weights.
                 unsafe { add_products::<S::Bytes>(lines, part, &mut sums) };
             }
-            for (index, (sums, x_sum)) in (first..).zip(sums.iter_mut().zip(x_sums)).take(lines.len()) {
+            for (index, (sums, x_sum)) in
+                (first..).zip(sums.iter_mut().zip(x_sums)).take(lines.len())
+            {
                 let x_zero = (numbers.zeros[index] as i32).wrapping_add(shift);
                 let x_sum = x_sum.wrapping_sub(x_zero.wrapping_mul(op.in_features as i32));
-                for ((sum, w_sum), w_zero) in sums[..w.channels].iter_mut().zip(&w_sums).zip(&w_zeros) {
-                    let surplus = x_zero.wrapping_mul(*w_sum).wrapping_add(w_zero.wrapping_mul(x_sum));
+                for ((sum, w_sum), w_zero) in
+                    sums[..w.channels].iter_mut().zip(&w_sums).zip(&w_zeros)
+                {
+                    let surplus =
+                        x_zero.wrapping_mul(*w_sum).wrapping_add(w_zero.wrapping_mul(x_sum));
                     *sum = sum.wrapping_sub(surplus);
                 }
-                let is_good = Limits::of(op.x_dtype).hold(numbers.zeros[index]) && !numbers.marks[index].is_nan();
+                let is_good = Limits::of(op.x_dtype).hold(numbers.zeros[index])
+                    && !numbers.marks[index].is_nan();
                 let out = Run::at(&self.args.out, [top + index as i64, left]);
                 // SAFETY: the values lie within the tile.
-                unsafe { channels.finish::<S>(op, sums, is_good.then_some(numbers.scales[index]), out) };
+                unsafe {
+                    channels.finish::<S>(op, sums, is_good.then_some(numbers.scales[index]), out)
+                };
             }
         }
     }
@@ -148,7 +164,8 @@ impl Work<'_> {
     fn sum_weights<B: Bytes>(&self, left: i64, w: Weights, line: &mut Line, sums: &mut Sums) {
         if let Some(all) = &self.args.layer.w_sums {
             // SAFETY: the sums are dense, and cover the channels.
-            return sums[..w.channels].copy_from_slice(unsafe { Run::at(all, [left]).as_slice(w.channels) });
+            return sums[..w.channels]
+                .copy_from_slice(unsafe { Run::at(all, [left]).as_slice(w.channels) });
         }
         line.0[..w.depth.min(DEPTH)].fill(1);
         for (column, depth) in chunks(w.depth as i64, DEPTH) {

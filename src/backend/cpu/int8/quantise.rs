@@ -19,7 +19,11 @@ use crate::tensor::Tensor;
 /// # Safety
 /// Here and below, the tensors are valid memory and hold `row`.
 #[inline(always)]
-unsafe fn extremes<S: Simd>(input: &Tensor, row: i64, values: &mut [f32; CHUNK]) -> Option<[f32; 2]> {
+unsafe fn extremes<S: Simd>(
+    input: &Tensor,
+    row: i64,
+    values: &mut [f32; CHUNK],
+) -> Option<[f32; 2]> {
     let (zero, lanes) = (S::Singles::zero(), S::Singles::LANES);
     let [mut below, mut above, mut nan] = [zero; 3];
     for (first, length) in chunks(input.shape()[1], CHUNK) {

@@ -21,7 +21,8 @@ fn polynomial<V: Floats, const N: usize>(x: V, coefficients: [f32; N]) -> V {
 #[inline(always)]
 pub fn exp<V: Floats>(x: V) -> V {
     /// A least-squares fit to 2^f on [-1/2, 1/2].
-    const POWER: [f32; 7] = [1.0, LN_2, 0.24022648, 5.550329e-2, 9.618373e-3, 1.339986e-3, 1.53707e-4];
+    const POWER: [f32; 7] =
+        [1.0, LN_2, 0.24022648, 5.550329e-2, 9.618373e-3, 1.339986e-3, 1.53707e-4];
     let (biased, log2_e) = (V::splat(ROUNDER + 127.0), V::splat(LOG2_E));
     let rounded = x.mul_add(log2_e, biased);
     let fraction = x.mul_add(log2_e, biased - rounded);
@@ -34,7 +35,14 @@ pub fn exp<V: Floats>(x: V) -> V {
 pub fn gelu<V: Floats>(y: V) -> V {
     /// A least-squares fit to the share above |y|, over t · e^(-y²/2), in t = 1 / (1 + 0.3 |y|).
     const TAIL: [f32; 8] = [
-        0.11961348, 0.1209991, 0.09836494, 0.13373644, -0.06358756, 0.2172446, -0.16359767, 0.03722671,
+        0.11961348,
+        0.1209991,
+        0.09836494,
+        0.13373644,
+        -0.06358756,
+        0.2172446,
+        -0.16359767,
+        0.03722671,
     ];
     let one = V::splat(1.0);
     let t = one / y.max(V::zero() - y).mul_add(V::splat(0.3), one);

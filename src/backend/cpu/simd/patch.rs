@@ -33,7 +33,8 @@ pub fn product<S: Simd, V: Vector>(
     for (k, &[left, right]) in panel.iter().enumerate() {
         for (row, sums) in sums[..rows::<S>()].iter_mut().enumerate() {
             // SAFETY: the index is at most `last`.
-            let number = V::splat(unsafe { *numbers.get_unchecked(row * row_step + k * depth_step) });
+            let number =
+                V::splat(unsafe { *numbers.get_unchecked(row * row_step + k * depth_step) });
             *sums = [number.mul_add(left, sums[0]), number.mul_add(right, sums[1])];
         }
     }

@@ -127,7 +127,8 @@ impl Executor<Linear> for LinearKernels {
                 if build.kernel != Kernel::LinearHopper {
                     return self.gpu.launch(function, launch, &layer, loan.stream);
                 }
-                let (launch, params) = hopper::arrange(&self.gpu, way, operands.rows, launch, layer)?;
+                let (launch, params) =
+                    hopper::arrange(&self.gpu, way, operands.rows, launch, layer)?;
                 self.gpu.launch(function, launch, &params, loan.stream)
             }
         })

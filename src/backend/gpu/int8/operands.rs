@@ -75,7 +75,9 @@ impl Packs {
 impl<'a> Operands<'a> {
     pub fn new(args: &'a LinearArgs, packs: Option<&'a Packs>) -> Self {
         let (layer, [x, w]) = (&args.layer, [0, 1].map(|side| packs.map(|packs| &packs.of[side])));
-        let rows = |pack: Option<&'a PackArgs>, given| pack.and_then(|pack| pack.copy.as_ref()).unwrap_or(given);
+        let rows = |pack: Option<&'a PackArgs>, given| {
+            pack.and_then(|pack| pack.copy.as_ref()).unwrap_or(given)
+        };
         let sums = |pack: Option<&'a PackArgs>| pack.and_then(|pack| pack.sums.as_ref());
         let w_sums = sums(w).or(layer.w_sums.as_ref().filter(|_| layer.x_scaling.has_zero()));
         Self {

@@ -108,6 +108,7 @@ impl Divisor {
 }
 
 impl From<&Tensor> for View {
+    #[inline]
     fn from(tensor: &Tensor) -> Self {
         let stride = |axis: usize| {
             tensor.strides().get(axis).map_or(0, |stride| stride * tensor.dtype.size() as i64)
