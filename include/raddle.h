@@ -7,8 +7,8 @@
  * - Start every struct as {0}, and set `struct_size`, where there is one, to its `sizeof`. That goes
  *   for structs that a call fills too. Zero is the default; a field whose zero is a real value
  *   counts only when its bit in `present` is set.
- * - A `stream` is a borrowed CUstream of the context, or NULL for the default one. The CPU back end
- *   takes NULL, and finishes before it returns.
+ * - A `stream` is a borrowed CUstream or hipStream_t of the context, or NULL for the default one.
+ *   The CPU back end takes NULL, and finishes before it returns.
  * - A `run` only enqueues, so a graph can capture it. Its memory must stay valid until the stream
  *   has passed it. A call that is refused writes no output.
  * - A one-call form (`raddle_encode`, ...) uses the workspace and report in its arguments if there
@@ -232,7 +232,7 @@ typedef struct raddle_backend_info {
    */
   uint32_t device_count;
   /**
-   * For CUDA, 1000 * major + 10 * minor. 0 if there is no driver.
+   * 1000 * major + 10 * minor, of CUDA or of ROCm. 0 if there is no driver.
    */
   uint32_t driver_version;
   /**
@@ -272,7 +272,7 @@ typedef struct raddle_device_info {
    */
   uint32_t usable;
   /**
-   * The compute capability. 0.0 on the CPU.
+   * The compute capability: 9.4 for gfx942, and 0.0 on the CPU.
    */
   uint32_t compute_major;
   uint32_t compute_minor;
@@ -289,7 +289,7 @@ typedef struct raddle_device_info {
 } raddle_device_info;
 
 /**
- * The most specialised GPU kernels that a context may use.
+ * The most specialised kernels that a context may use. GPUs and CPUs each have their own.
  */
 typedef uint32_t raddle_tier;
 
@@ -305,12 +305,12 @@ typedef struct raddle_context_desc {
    */
   uint32_t cpu_threads;
   /**
-   * GPU only. A tier that the card or the build lacks is refused.
+   * A tier that the device or the build lacks is refused.
    */
   raddle_tier tier;
   uint32_t reserved;
   /**
-   * GPU only. A `CUcontext` on `device` to borrow, which must outlive the context and its plans.
+   * CUDA only. A `CUcontext` on `device` to borrow, which must outlive the context and its plans.
    * NULL is the device's primary context, which the CUDA runtime and PyTorch use too.
    */
   void *native_context;
@@ -1562,12 +1562,12 @@ typedef struct raddle_loader_stats {
 #define RADDLE_BACKEND_HIP 2
 
 /**
- * The best that the card and the build allow.
+ * The best that the device and the build allow.
  */
 #define RADDLE_TIER_AUTO 0
 
 /**
- * Plain threads, which run on any card.
+ * Plain threads, which run on any card. HIP has no other tier.
  */
 #define RADDLE_TIER_GENERAL 1
 
@@ -1580,6 +1580,31 @@ typedef struct raddle_loader_stats {
  * Also clusters and overlapped launches.
  */
 #define RADDLE_TIER_HOPPER 3
+
+/**
+ * What every processor of the architecture has: SSE2, or NEON.
+ */
+#define RADDLE_TIER_CPU_PORTABLE 256
+
+/**
+ * AVX2, with FMA and F16C.
+ */
+#define RADDLE_TIER_CPU_AVX2 257
+
+/**
+ * Also AVX-VNNI.
+ */
+#define RADDLE_TIER_CPU_AVX2_VNNI 258
+
+/**
+ * AVX-512 F, BW, DQ and VL.
+ */
+#define RADDLE_TIER_CPU_AVX512 259
+
+/**
+ * Also AVX-512 VNNI.
+ */
+#define RADDLE_TIER_CPU_AVX512_VNNI 260
 
 /**
  * The device's own memory.
@@ -1630,8 +1655,14 @@ typedef struct raddle_loader_stats {
  */
 #define RADDLE_DEVICE_CUDA_HOST 3
 
+/**
+ * An AMD card's memory, or HIP's managed memory.
+ */
 #define RADDLE_DEVICE_ROCM 10
 
+/**
+ * Pinned host memory, which HIP and CPU contexts both take.
+ */
 #define RADDLE_DEVICE_ROCM_HOST 11
 
 #define RADDLE_DEVICE_CUDA_MANAGED 13
