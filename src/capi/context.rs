@@ -40,6 +40,9 @@ pub const RADDLE_TIER_CPU_AVX2_VNNI: raddle_tier = 258;
 pub const RADDLE_TIER_CPU_AVX512: raddle_tier = 259;
 /// Also AVX-512 VNNI.
 pub const RADDLE_TIER_CPU_AVX512_VNNI: raddle_tier = 260;
+/// Also AMX, for INT8 layers. Linux grants it to a whole process, which can then set no signal stack
+/// below about 12 KB. Naming this tier asks for that. Otherwise it is used only if the host has asked.
+pub const RADDLE_TIER_CPU_AMX: raddle_tier = 261;
 
 /// One back end on one device. Threads may share it, and a process may hold several.
 pub struct raddle_context(pub(super) Context, pub(super) Arc<Pool>);
@@ -135,6 +138,7 @@ impl TryFrom<raddle_context_desc> for ContextRequest {
             (RADDLE_TIER_CPU_AVX2_VNNI, (None, Some(Level::Avx2Vnni))),
             (RADDLE_TIER_CPU_AVX512, (None, Some(Level::Avx512))),
             (RADDLE_TIER_CPU_AVX512_VNNI, (None, Some(Level::Avx512Vnni))),
+            (RADDLE_TIER_CPU_AMX, (None, Some(Level::Amx))),
         ];
         let (tier, level) = listed("tier", desc.tier, "RADDLE_TIER_", &tiers)?;
         Ok(Self {

@@ -147,6 +147,7 @@ scenarios!(
     [
         a_small_call_or_a_count_of_one_starts_no_thread,
         a_stack_of_128_kibibytes_is_enough,
+        the_host_can_still_set_a_small_signal_stack,
         ten_times_the_rows_and_keys_need_no_more_scratch,
     ]
 );

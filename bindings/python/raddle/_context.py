@@ -13,6 +13,7 @@ from typing import Any
 from . import _abi
 from ._errors import Error, Status
 from ._library import call, produce, release_with
+from ._values import listed
 
 Place = tuple[int, int]
 """DLPack's device type, and an ordinal."""
@@ -105,6 +106,11 @@ def _cpu_threads() -> int:
     return int(text)
 
 
+def _cpu_tier() -> int:
+    name = os.environ.get("RADDLE_CPU_TIER")
+    return listed("RADDLE_CPU_TIER", name, _abi.TIER_CPU) if name else 0
+
+
 class Context:
     def __init__(self, place: Place) -> None:
         device_type, ordinal = self.place = place
@@ -114,7 +120,8 @@ class Context:
                 Status.UNSUPPORTED_DEVICE,
             )
         desc, info = _abi.ContextDesc(_BACKENDS[device_type], ordinal), _abi.DeviceInfo()
-        desc.cpu_threads = _cpu_threads() if place == HOST else 0
+        if place == HOST:
+            desc.cpu_threads, desc.tier = _cpu_threads(), _cpu_tier()
         self.handle = produce("context_create", ctypes.byref(desc))
         release_with(self, "context_destroy", self.handle)
         call("context_get_info", self.handle, ctypes.byref(info))

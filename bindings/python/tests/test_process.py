@@ -91,6 +91,15 @@ def test_a_bad_count_of_threads_is_refused(monkeypatch, asked):
     assert _context.context_at(_context.HOST).processors == 1024
 
 
+def test_the_environment_sets_the_cpus_tier(monkeypatch):
+    monkeypatch.setattr(_context, "_contexts", {})
+    monkeypatch.setenv("RADDLE_CPU_TIER", "sse")
+    with refused("^RADDLE_CPU_TIER is 'sse', but must be 'portable' or 'avx2'"):
+        raddle.encode([1.0, 2.0])
+    monkeypatch.setenv("RADDLE_CPU_TIER", "portable")
+    assert _context.context_at(_context.HOST).model.endswith("portable)")
+
+
 def test_threads_get_their_own_results_and_errors():
     def work(seed):
         x, qkv = random(64, 512, seed=seed), random_qkv(heads=6, kv_heads=3, seed=seed)

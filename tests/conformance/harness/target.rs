@@ -63,13 +63,14 @@ pub struct Target {
 /// A target's name, back end and tier.
 type Kind = (&'static str, raddle_backend, raddle_tier);
 
-const TARGETS: [Kind; 10] = [
+const TARGETS: [Kind; 11] = [
     ("cpu", RADDLE_BACKEND_CPU, RADDLE_TIER_AUTO),
     ("portable", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_PORTABLE),
     ("avx2", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX2),
     ("avx2-vnni", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX2_VNNI),
     ("avx512", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX512),
     ("avx512-vnni", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AVX512_VNNI),
+    ("amx", RADDLE_BACKEND_CPU, RADDLE_TIER_CPU_AMX),
     ("general", RADDLE_BACKEND_CUDA, RADDLE_TIER_GENERAL),
     ("sm80", RADDLE_BACKEND_CUDA, RADDLE_TIER_SM80),
     ("hopper", RADDLE_BACKEND_CUDA, RADDLE_TIER_HOPPER),
@@ -133,6 +134,7 @@ fn open_targets() -> Result<Vec<Target>, String> {
         let optional = tier > RADDLE_TIER_GENERAL;
         match Target::open(kind) {
             Err(refusal) if optional && refusal.status == RADDLE_ERROR_UNSUPPORTED_DEVICE => {}
+            // The best tier is `cpu` again. Opening it has still let that use AMX.
             Ok(target) if text(&target.info.name) == text(&targets[0].info.name) => {}
             opened => targets.push(opened?),
         }

@@ -1,6 +1,7 @@
 // What the CPU back end takes from its host: threads, stack and heap.
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "cpu.h"
 
@@ -94,6 +95,16 @@ SCENARIO(a_stack_of_128_kibibytes_is_enough) {
   CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstacksize(&attributes, 128 << 10));
   CHECK(!pthread_attr_setguardsize(&attributes, 1 << 20));
   CHECK(!pthread_create(&thread, &attributes, run_alone, NULL) && !pthread_join(thread, NULL));
+}
+
+// A process that has asked for AMX could not.
+SCENARIO(the_host_can_still_set_a_small_signal_stack) {
+  static char bytes[8192];
+  const stack_t small = {.ss_sp = bytes, .ss_size = sizeof bytes}, none = {.ss_flags = SS_DISABLE};
+  const int at_first = sigaltstack(&small, NULL);
+  CHECK(sigaltstack(&none, NULL) == 0);
+  run_alone(NULL);
+  CHECK(sigaltstack(&small, NULL) == at_first);
 }
 
 static size_t heap_bytes(void) {

@@ -12,7 +12,7 @@ type Numbers = [f32; MAX_CHANNELS];
 
 /// The numbers of some neighbouring channels.
 pub struct Channels {
-    count: usize,
+    pub count: usize,
     pub is_good: [bool; MAX_CHANNELS],
     pub zeros: Numbers,
     scales: Numbers,

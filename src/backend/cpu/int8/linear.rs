@@ -18,7 +18,7 @@ use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::choice::{Choice, Kernel};
-use crate::ops::int8::{Linear, LinearArgs};
+use crate::ops::int8::{Linear, LinearArgs, Value};
 use crate::ops::report::Reason;
 
 /// A multiple of every `Bytes::ROWS`.
@@ -26,10 +26,11 @@ const TASK_ROWS: usize = 96;
 /// The most bytes of weights in a task, unless that leaves fewer than `MIN_CHANNELS`.
 const TASK_WEIGHTS: i64 = 512 << 10;
 const MIN_CHANNELS: i64 = 16;
-const TASKS_PER_THREAD: i64 = 4;
+pub const TASKS_PER_THREAD: i64 = 4;
 
 /// The numbers of a task's rows.
-struct Rows {
+pub struct Rows {
+    pub top: i64,
     scales: [f32; TASK_ROWS],
     zeros: [f32; TASK_ROWS],
     /// NaN where a row is bad already.
@@ -37,14 +38,46 @@ struct Rows {
 }
 
 /// A run whose tensors are valid memory. Only `Executor::run` makes one.
-struct Work<'a> {
-    cpu: &'a Cpu,
-    op: &'a Linear,
-    args: &'a LinearArgs,
+pub struct Work<'a> {
+    pub cpu: &'a Cpu,
+    pub op: &'a Linear,
+    pub args: &'a LinearArgs,
+}
+
+/// Takes sums of the raw bytes' products, for some channels, to the output.
+pub struct Finisher<'a> {
+    work: &'a Work<'a>,
+    left: i64,
+    channels: Channels,
+    /// What was added to each byte of x.
+    shift: i32,
+    w_sums: Sums,
+    w_zeros: Sums,
+}
+
+impl Finisher<'_> {
+    /// Writes row `index` of `rows`, which no other thread has. `x_sum` is that of its shifted bytes.
+    #[inline(always)]
+    pub fn row<S: Simd>(&self, rows: &Rows, index: usize, sums: &mut Sums, x_sum: i32) {
+        let Work { op, args, .. } = *self.work;
+        let x_zero = (rows.zeros[index] as i32).wrapping_add(self.shift);
+        let x_sum = x_sum.wrapping_sub(x_zero.wrapping_mul(op.in_features as i32));
+        if x_zero != 0 || op.w_zero {
+            let sums = sums[..self.channels.count].iter_mut();
+            for ((sum, w_sum), w_zero) in sums.zip(&self.w_sums).zip(&self.w_zeros) {
+                let surplus = x_zero.wrapping_mul(*w_sum).wrapping_add(w_zero.wrapping_mul(x_sum));
+                *sum = sum.wrapping_sub(surplus);
+            }
+        }
+        let is_good = Limits::of(op.x_dtype).hold(rows.zeros[index]) && !rows.marks[index].is_nan();
+        let out = Run::at(&args.out, [rows.top + index as i64, self.left]);
+        // SAFETY: the values lie within the output.
+        unsafe { self.channels.finish::<S>(op, sums, is_good.then_some(rows.scales[index]), out) };
+    }
 }
 
 impl Work<'_> {
-    fn rows(&self, first: i64, count: usize) -> Rows {
+    pub fn rows(&self, first: i64, count: usize) -> Rows {
         let [mut scales, mut zeros, mut marks] = [[0.0; TASK_ROWS]; 3];
         let scaling = &self.args.layer.x_scaling;
         // SAFETY: each vector was checked to cover the rows.
@@ -53,7 +86,7 @@ impl Work<'_> {
             read_zeros(&scaling.zero, first, &mut zeros[..count]);
             self.args.spoiled.iter().for_each(|all| read_vector(all, first, &mut marks[..count]));
         }
-        Rows { scales, zeros, marks }
+        Rows { top: first, scales, zeros, marks }
     }
 
     /// Only a tensor can hold a bad number: the others were refused before the run.
@@ -79,8 +112,14 @@ impl Work<'_> {
         }
     }
 
-    /// Works out and writes a tile that no other thread has.
-    fn tile(&self, [top, left]: [i64; 2], [rows, channels]: [usize; 2]) -> Result<()> {
+    /// Lends `body` some channels' weights, which are copied if their rows are not dense.
+    #[inline(always)]
+    pub fn with_weights<T>(
+        &self,
+        left: i64,
+        channels: usize,
+        body: impl FnOnce(Weights) -> T,
+    ) -> Result<T> {
         let (w, depth) = (&self.args.layer.w, self.op.in_features as usize);
         let (first, is_signed) = (Run::at(w, [left, 0]), self.op.w_dtype == DType::I8);
         let pitch = w.strides()[0] as isize;
@@ -99,26 +138,38 @@ impl Work<'_> {
                 ..weights
             };
         }
-        with_byte_simd!(self.cpu.isa, S => self.multiply::<S>([top, left], rows, weights));
-        Ok(())
+        Ok(body(weights))
     }
 
     #[inline(always)]
+    pub fn finisher<S: Simd>(
+        &self,
+        left: i64,
+        w: Weights,
+        shift: i32,
+        line: &mut Line,
+    ) -> Finisher<'_> {
+        let (op, layer, mut w_sums) = (self.op, &self.args.layer, [0; MAX_CHANNELS]);
+        // SAFETY: each vector was checked to cover the channels.
+        let channels = unsafe { Channels::read(op, layer, left, w.channels) };
+        if !matches!(layer.x_scaling.zero, Value::Host(zero) if zero == -i64::from(shift)) {
+            self.sum_weights::<S::Bytes>(left, w, line, &mut w_sums);
+        }
+        let w_zeros = if op.w_zero { channels.zeros.map(|zero| zero as i32) } else { [0; _] };
+        Finisher { work: self, left, channels, shift, w_sums, w_zeros }
+    }
+
+    /// Works out and writes a tile that no other thread has.
+    #[inline(always)]
     fn multiply<S: Simd>(&self, [top, left]: [i64; 2], rows: usize, w: Weights) {
         let (op, numbers) = (self.op, self.rows(top, rows));
-        // SAFETY: each vector was checked to cover the channels.
-        let channels = unsafe { Channels::read(op, &self.args.layer, left, w.channels) };
         let shift = match (op.x_dtype, op.w_dtype) {
             (DType::I8, DType::I8) => 128,
             (DType::U8, DType::U8) => -128,
             _ => 0,
         };
         let mut lines = [Line([0; _]); MAX_ROWS];
-        let mut w_sums = [0; MAX_CHANNELS];
-        if numbers.zeros[..rows].iter().any(|&zero| zero != -shift as f32) {
-            self.sum_weights::<S::Bytes>(left, w, &mut lines[0], &mut w_sums);
-        }
-        let w_zeros = if op.w_zero { channels.zeros.map(|zero| zero as i32) } else { [0; _] };
+        let finisher = self.finisher::<S>(left, w, shift, &mut lines[0]);
         for first in (0..rows).step_by(S::Bytes::ROWS) {
             let lines = &mut lines[..S::Bytes::ROWS.min(rows - first)];
             let (mut sums, mut x_sums) = ([[0; MAX_CHANNELS]; MAX_ROWS], [0i32; MAX_ROWS]);
@@ -139,22 +190,7 @@ impl Work<'_> {
             for (index, (sums, x_sum)) in
                 (first..).zip(sums.iter_mut().zip(x_sums)).take(lines.len())
             {
-                let x_zero = (numbers.zeros[index] as i32).wrapping_add(shift);
-                let x_sum = x_sum.wrapping_sub(x_zero.wrapping_mul(op.in_features as i32));
-                for ((sum, w_sum), w_zero) in
-                    sums[..w.channels].iter_mut().zip(&w_sums).zip(&w_zeros)
-                {
-                    let surplus =
-                        x_zero.wrapping_mul(*w_sum).wrapping_add(w_zero.wrapping_mul(x_sum));
-                    *sum = sum.wrapping_sub(surplus);
-                }
-                let is_good = Limits::of(op.x_dtype).hold(numbers.zeros[index])
-                    && !numbers.marks[index].is_nan();
-                let out = Run::at(&self.args.out, [top + index as i64, left]);
-                // SAFETY: the values lie within the tile.
-                unsafe {
-                    channels.finish::<S>(op, sums, is_good.then_some(numbers.scales[index]), out)
-                };
+                finisher.row::<S>(&numbers, index, sums, x_sum);
             }
         }
     }
@@ -186,6 +222,12 @@ impl Executor<Linear> for Arc<Cpu> {
         // SAFETY: the caller vouches for the report.
         work.report(unsafe { Reporter::new(loan) });
         let (rows, columns, depth) = (args.out.shape()[0], op.out_features, op.in_features);
+        // A few rows are one pass over the weights either way.
+        #[cfg(target_arch = "x86_64")]
+        if rows > MAX_ROWS as i64 && depth > 0 && self.isa.may_use_tiles() {
+            // SAFETY: that was the last check.
+            return unsafe { work.run_on_tiles() };
+        }
         let tiles = |length: i64, edge: i64| (length + edge - 1) / edge;
         let down = tiles(rows, TASK_ROWS as i64);
         // The sums are exact, so the tiles may depend on the number of threads.
@@ -196,8 +238,12 @@ impl Executor<Linear> for Arc<Cpu> {
         // Neighbouring tasks share their weights.
         self.threads.try_each(down * tiles(columns, width), cost, |task| {
             let [top, left] = [task % down * TASK_ROWS as i64, task / down * width];
-            let sizes = [TASK_ROWS.min((rows - top) as usize), width.min(columns - left) as usize];
-            work.tile([top, left], sizes)
+            let rows = TASK_ROWS.min((rows - top) as usize);
+            work.with_weights(
+                left,
+                width.min(columns - left) as usize,
+                |w| with_byte_simd!(self.isa, S => work.multiply::<S>([top, left], rows, w)),
+            )
         })
     }
 }

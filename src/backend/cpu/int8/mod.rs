@@ -5,6 +5,8 @@ mod linear;
 mod pack;
 mod product;
 mod quantise;
+#[cfg(target_arch = "x86_64")]
+mod tiled;
 
 use super::element::Run;
 use super::simd::math::ROUNDER;

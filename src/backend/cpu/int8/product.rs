@@ -2,7 +2,7 @@
 
 use std::{ptr, slice};
 
-use super::super::simd::{Bytes, prefetch};
+use super::super::simd::{Bytes, Plain, prefetch};
 
 /// The most of a row that is summed at once. More would push x out of the first-level cache.
 pub const DEPTH: usize = 4096;
@@ -15,6 +15,9 @@ pub const MAX_CHANNELS: usize = 256;
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub struct Line(pub [u8; DEPTH + 64]);
+
+// SAFETY: it is bytes alone.
+unsafe impl Plain for Line {}
 
 pub type Sums = [i32; MAX_CHANNELS];
 

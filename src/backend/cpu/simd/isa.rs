@@ -10,6 +10,8 @@ pub enum Level {
     Avx2Vnni,
     Avx512,
     Avx512Vnni,
+    /// As `Avx512Vnni` until the process has the permission that AMX needs.
+    Amx,
 }
 
 /// A level that this processor has.
@@ -17,8 +19,8 @@ pub enum Level {
 pub struct Isa(Level);
 
 impl Level {
-    pub const BEST_FIRST: [Self; 5] =
-        [Self::Avx512Vnni, Self::Avx512, Self::Avx2Vnni, Self::Avx2, Self::Portable];
+    pub const BEST_FIRST: [Self; 6] =
+        [Self::Amx, Self::Avx512Vnni, Self::Avx512, Self::Avx2Vnni, Self::Avx2, Self::Portable];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -27,6 +29,7 @@ impl Level {
             Self::Avx2Vnni => "avx2-vnni",
             Self::Avx512 => "avx512",
             Self::Avx512Vnni => "avx512-vnni",
+            Self::Amx => "amx",
         }
     }
 
@@ -43,6 +46,7 @@ impl Level {
                 Self::Avx2.is_present() && parts == [true; 4]
             }
             Self::Avx512Vnni => Self::Avx512.is_present() && has!("avx512vnni"),
+            Self::Amx => Self::Avx512Vnni.is_present() && super::amx::is_present(),
         }
     }
 
@@ -64,7 +68,18 @@ impl Isa {
             level.name(),
             best.name()
         );
+        #[cfg(target_arch = "x86_64")]
+        ensure!(
+            UnsupportedDevice: forced != Some(Level::Amx) || super::amx::ask_permission(),
+            "tier is amx, but the system refuses this process its use: {}",
+            std::io::Error::last_os_error()
+        );
         Ok(Self(level))
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn may_use_tiles(self) -> bool {
+        self.0 == Level::Amx && super::amx::is_permitted()
     }
 
     pub fn level(self) -> Level {

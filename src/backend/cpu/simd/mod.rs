@@ -6,6 +6,8 @@
 //! methods of vectors are safe.
 
 #[cfg(target_arch = "x86_64")]
+pub mod amx;
+#[cfg(target_arch = "x86_64")]
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
@@ -221,7 +223,7 @@ pub fn closure<R>(body: impl FnOnce() -> R) -> impl FnOnce() -> R {
 macro_rules! with_simd {
     ($isa:expr, $simd:ident => $body:expr) => {
         $crate::backend::cpu::simd::on_level!($isa.level(), $simd => $body;
-            Level::Avx512 | Level::Avx512Vnni => simd::avx512::Avx512<false>,
+            Level::Avx512 | Level::Avx512Vnni | Level::Amx => simd::avx512::Avx512<false>,
             Level::Avx2 | Level::Avx2Vnni => simd::avx2::Avx2<false>
         )
     };
@@ -235,7 +237,7 @@ pub(super) use with_simd;
 macro_rules! with_byte_simd {
     ($isa:expr, $simd:ident => $body:expr) => {
         $crate::backend::cpu::simd::on_level!($isa.level(), $simd => $body;
-            Level::Avx512Vnni => simd::avx512::Avx512<true>,
+            Level::Avx512Vnni | Level::Amx => simd::avx512::Avx512<true>,
             Level::Avx512 => simd::avx512::Avx512<false>,
             Level::Avx2Vnni => simd::avx2::Avx2<true>,
             Level::Avx2 => simd::avx2::Avx2<false>

@@ -43,7 +43,7 @@ pub fn product<S: Simd, V: Vector>(
 
 /// Transposes the first `LANES` vectors.
 #[inline(always)]
-fn transposed<V: Vector>(mut square: [V; MAX_LANES]) -> [V; MAX_LANES] {
+pub fn transposed<V: Vector>(mut square: [V; MAX_LANES]) -> [V; MAX_LANES] {
     for _ in 0..V::LANES.ilog2() {
         let before = square;
         for index in 0..V::LANES / 2 {
