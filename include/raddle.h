@@ -1607,6 +1607,12 @@ typedef struct raddle_loader_stats {
 #define RADDLE_TIER_CPU_AVX512_VNNI 260
 
 /**
+ * Also AMX, for INT8 layers. Linux grants it to a whole process, which can then set no signal stack
+ * below about 12 KB. Naming this tier asks for that. Otherwise it is used only if the host has asked.
+ */
+#define RADDLE_TIER_CPU_AMX 261
+
+/**
  * The device's own memory.
  */
 #define RADDLE_MEMORY_DEVICE 0

@@ -6,7 +6,7 @@ from building import ROOT
 from cards import Card
 
 REDUCTION = "encode/squares.cuh"
-ROWS_OF_MANY_WAVES = "small::TODO"
+ROWS_OF_MANY_WAVES = "small::a_norm_is_summed_over_several_waves"
 
 
 @pytest.mark.parametrize("wave", [32, 64])

@@ -1,6 +1,8 @@
 // Holds a small chain's lanes under load, through the C ABI alone.
 //
-//   soak [cuda|cpu] [REQUESTS]    the default is 100,000 requests in each phase, on CUDA
+//   soak [cuda|cpu] [REQUESTS] [WIDTH]
+//
+// The default is CUDA, 100,000 requests in each phase, and hidden layers 512 wide.
 //
 // It fails if any result differs from the CPU back end's, or if the device's free memory changes,
 // so it needs the card to itself. Latencies are printed, and decide nothing.
@@ -10,7 +12,7 @@
 
 #include "../../examples_c/common.h"
 
-enum { LAYERS = 3, ROWS = 8, IN = 256, HIDDEN = 512, OUT = 64, OUT_BYTES = ROWS * OUT };
+enum { LAYERS = 3, ROWS = 8, IN = 256, MAX_WIDTH = 16384, OUT = 64, OUT_BYTES = ROWS * OUT };
 // There are more slots than places in the lanes. INPUTS is prime, so a slot's input keeps changing.
 enum { LANES = 4, DEPTH = 4, SLOTS = 2 * LANES * DEPTH, INPUTS = 61, WARM_UP = 1000 };
 // The last layer's relu gives no negative number.
@@ -43,8 +45,8 @@ static raddle_scaling power_of_two(int exponent) {
 }
 
 // Sums stay below 2^24 and scales are powers of two, so every back end gives the same bits.
-static raddle_chain *new_chain(const raddle_context *context) {
-  const int widths[] = {IN, HIDDEN, HIDDEN, OUT};
+static raddle_chain *new_chain(const raddle_context *context, int width) {
+  const int widths[] = {IN, width, width, OUT};
   raddle_layer layers[LAYERS];
   const raddle_layer *list[LAYERS];
   uint64_t state = 1;
@@ -88,10 +90,10 @@ static raddle_tensor part(raddle_tensor matrix, long index, size_t element_bytes
 }
 
 // By plain runs on the CPU, which share nothing with the lanes.
-static void find_expected(Soak *soak) {
+static void find_expected(Soak *soak, int width) {
   raddle_context *cpu;
   TRY(raddle_context_create, NULL, &cpu);
-  raddle_chain *chain = new_chain(cpu);
+  raddle_chain *chain = new_chain(cpu, width);
   raddle_chain_info info = {.struct_size = sizeof info};
   TRY(raddle_chain_get_info, chain, &info);
   const raddle_tensor inputs = new_inputs(cpu);
@@ -214,8 +216,10 @@ static size_t device_bytes_in_use(void) {
 int main(int argc, char **argv) {
   const bool on_gpu = argc < 2 || strcmp(argv[1], "cuda") == 0;
   const long requests = argc < 3 ? 100000 : atol(argv[2]);
-  if (argc > 3 || requests < 1 || !(on_gpu || strcmp(argv[1], "cpu") == 0)) {
-    fputs("usage: soak [cuda|cpu] [REQUESTS]\n", stderr);
+  const int width = argc < 4 ? 512 : atoi(argv[3]);
+  if (argc > 4 || requests < 1 || width < 1 || width > MAX_WIDTH ||
+      !(on_gpu || strcmp(argv[1], "cpu") == 0)) {
+    fputs("usage: soak [cuda|cpu] [REQUESTS] [WIDTH]\n", stderr);
     return EXIT_FAILURE;
   }
   static Soak soak;
@@ -223,8 +227,8 @@ int main(int argc, char **argv) {
                                       .backend = on_gpu ? RADDLE_BACKEND_CUDA : RADDLE_BACKEND_CPU};
   const raddle_lanes_desc desc = {.struct_size = sizeof desc, .lane_count = LANES, .depth = DEPTH};
   TRY(raddle_context_create, &device, &soak.context);
-  find_expected(&soak);
-  soak.chain = new_chain(soak.context);
+  find_expected(&soak, width);
+  soak.chain = new_chain(soak.context, width);
   soak.inputs = new_inputs(soak.context);
   soak.slots = new_matrix(soak.context, RADDLE_MEMORY_PINNED, RADDLE_DTYPE_INT8, SLOTS * ROWS, OUT);
   soak.ballast_bytes = on_gpu ? 256 << 20 : 1;

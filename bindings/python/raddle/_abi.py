@@ -92,7 +92,14 @@ BIT_ORDER = {"little": 0, "big": 1}
 BAD_ROWS = {"nan": 0, "ground-state": 1}
 KERNEL_ATTENTION = {"general": 4, "decode": 5, "prefill": 7, "hopper": 8}
 ORDER = {"in-turn": 1, "longest-first": 2}
-TIER_CPU = {"portable": 256, "avx2": 257, "avx2-vnni": 258, "avx512": 259, "avx512-vnni": 260, "amx": 261}
+TIER_CPU = {
+    "portable": 256,
+    "avx2": 257,
+    "avx2-vnni": 258,
+    "avx512": 259,
+    "avx512-vnni": 260,
+    "amx": 261,
+}
 KERNEL_LINEAR = {"general": 20, "streamed": 21, "tiled": 22, "hopper": 23}
 ACTIVATION = {"none": 0, "relu": 1, "gelu": 2, "silu": 3}
 RULE = {"symmetric": 0, "asymmetric": 1, "given": 2}

@@ -73,6 +73,12 @@ fn amplitude_reaches_every_shape_of_kernel() {
 }
 
 #[test]
+fn a_norm_is_summed_over_several_waves() {
+    let cases = [11, 13].map(|qubits| amplitude::Case::new(F32, qubits, 3));
+    reach(&[], |suite| suite.check(amplitude::Encoding::new, cases));
+}
+
+#[test]
 fn the_methods_reach_every_family_of_kernels() {
     let paths: [Path; 4] = [
         ("one-hot", RADDLE_TIER_GENERAL, |c| c.kernel == RADDLE_KERNEL_ONE_HOT),

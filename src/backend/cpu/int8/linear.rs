@@ -10,9 +10,9 @@ use super::super::Cpu;
 use super::super::element::Run;
 use super::super::report::Reporter;
 use super::super::scratch::room_for;
-use super::super::simd::{Bytes, Simd, with_byte_simd, with_simd};
+use super::super::simd::{Simd, with_byte_simd, with_simd};
 use super::finish::Channels;
-use super::product::{DEPTH, Line, MAX_CHANNELS, MAX_ROWS, Sums, Weights, add_products};
+use super::product::{Line, MAX_CHANNELS, MAX_ROWS, Sums, Weights, add_products};
 use super::{Limits, chunks, read_scales, read_vector, read_zeros, sum_bytes};
 use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
@@ -21,7 +21,7 @@ use crate::ops::choice::{Choice, Kernel};
 use crate::ops::int8::{Linear, LinearArgs, Value};
 use crate::ops::report::Reason;
 
-/// A multiple of every `Bytes::ROWS`.
+/// A multiple of `MAX_ROWS`.
 const TASK_ROWS: usize = 96;
 /// The most bytes of weights in a task, unless that leaves fewer than `MIN_CHANNELS`.
 const TASK_WEIGHTS: i64 = 512 << 10;
@@ -153,7 +153,7 @@ impl Work<'_> {
         // SAFETY: each vector was checked to cover the channels.
         let channels = unsafe { Channels::read(op, layer, left, w.channels) };
         if !matches!(layer.x_scaling.zero, Value::Host(zero) if zero == -i64::from(shift)) {
-            self.sum_weights::<S::Bytes>(left, w, line, &mut w_sums);
+            self.sum_weights::<S>(left, w, line, &mut w_sums);
         }
         let w_zeros = if op.w_zero { channels.zeros.map(|zero| zero as i32) } else { [0; _] };
         Finisher { work: self, left, channels, shift, w_sums, w_zeros }
@@ -170,10 +170,10 @@ impl Work<'_> {
         };
         let mut lines = [Line([0; _]); MAX_ROWS];
         let finisher = self.finisher::<S>(left, w, shift, &mut lines[0]);
-        for first in (0..rows).step_by(S::Bytes::ROWS) {
-            let lines = &mut lines[..S::Bytes::ROWS.min(rows - first)];
+        for first in (0..rows).step_by(MAX_ROWS) {
+            let lines = &mut lines[..MAX_ROWS.min(rows - first)];
             let (mut sums, mut x_sums) = ([[0; MAX_CHANNELS]; MAX_ROWS], [0i32; MAX_ROWS]);
-            for (column, depth) in chunks(op.in_features, DEPTH) {
+            for (column, depth) in chunks(op.in_features, Line::terms::<S::Bytes>()) {
                 for ((row, line), x_sum) in (top + first as i64..).zip(&mut *lines).zip(&mut x_sums)
                 {
                     let bytes = &mut line.0[..depth];
@@ -182,10 +182,11 @@ impl Work<'_> {
                     if op.w_zero {
                         *x_sum = x_sum.wrapping_add(sum_bytes(bytes, !w.is_signed));
                     }
+                    line.widen::<S::Bytes>(depth, !w.is_signed);
                 }
                 let part = Weights { address: w.address + column as usize, depth, ..w };
                 // SAFETY: the chunk lies within each row of the weights.
-                unsafe { add_products::<S::Bytes>(lines, part, &mut sums) };
+                unsafe { add_products::<S>(lines, part, &mut sums) };
             }
             for (index, (sums, x_sum)) in
                 (first..).zip(sums.iter_mut().zip(x_sums)).take(lines.len())
@@ -197,17 +198,19 @@ impl Work<'_> {
 
     /// Packed weights bring their sums. Others are multiplied by a `line` of ones.
     #[inline(always)]
-    fn sum_weights<B: Bytes>(&self, left: i64, w: Weights, line: &mut Line, sums: &mut Sums) {
+    fn sum_weights<S: Simd>(&self, left: i64, w: Weights, line: &mut Line, sums: &mut Sums) {
         if let Some(all) = &self.args.layer.w_sums {
             // SAFETY: the sums are dense, and cover the channels.
             return sums[..w.channels]
                 .copy_from_slice(unsafe { Run::at(all, [left]).as_slice(w.channels) });
         }
-        line.0[..w.depth.min(DEPTH)].fill(1);
-        for (column, depth) in chunks(w.depth as i64, DEPTH) {
+        let terms = Line::terms::<S::Bytes>();
+        line.0[..w.depth.min(terms)].fill(1);
+        line.widen::<S::Bytes>(w.depth.min(terms), false);
+        for (column, depth) in chunks(w.depth as i64, terms) {
             let part = Weights { address: w.address + column as usize, depth, ..w };
             // SAFETY: the chunk lies within each row of the weights.
-            unsafe { add_products::<B>(slice::from_ref(line), part, slice::from_mut(sums)) };
+            unsafe { add_products::<S>(slice::from_ref(line), part, slice::from_mut(sums)) };
         }
     }
 }

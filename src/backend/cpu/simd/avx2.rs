@@ -157,7 +157,6 @@ impl Floats for Singles {
 impl<const VNNI: bool> Bytes for Integers<VNNI> {
     type Sums = __m256i;
     const STEP: usize = if VNNI { 32 } else { 16 };
-    const ROWS: usize = if VNNI { 3 } else { 2 };
 
     #[inline(always)]
     fn no_sums() -> __m256i {

@@ -171,7 +171,6 @@ impl<const VNNI: bool> Integers<VNNI> {
 impl<const VNNI: bool> Bytes for Integers<VNNI> {
     type Sums = __m512i;
     const STEP: usize = if VNNI { 64 } else { 32 };
-    const ROWS: usize = 6;
 
     #[inline(always)]
     fn no_sums() -> __m512i {

@@ -111,13 +111,11 @@ pub trait Floats: Vector<Scalar = f32> {
     unsafe fn read_bf16(from: *const bf16) -> Self;
 }
 
-/// Exact sums of products of an unsigned and a signed byte.
+/// Exact sums of products of an unsigned and a signed byte. Any bits are a valid one.
 pub trait Bytes: Copy {
     type Sums: Copy;
     /// The bytes that one holds.
     const STEP: usize;
-    /// The rows whose sums with four others fit the registers.
-    const ROWS: usize;
 
     fn no_sums() -> Self::Sums;
 

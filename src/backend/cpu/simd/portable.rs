@@ -117,7 +117,6 @@ impl Floats for Singles {
 impl Bytes for Integers {
     type Sums = [i32; 4];
     const STEP: usize = 8;
-    const ROWS: usize = Portable::REGISTERS / 8;
 
     #[inline(always)]
     fn no_sums() -> [i32; 4] {
