@@ -217,7 +217,8 @@ def _varying_holes(offset: int, value: Any) -> list[tuple[int, str]]:
     """Where the numbers of an argument go, whose field is at `offset`."""
     if type(value) in (int, float):
         return [(offset, "q" if type(value) is int else "d")]
-    strides = [offset + _abi.Tensor.strides.offset + 8 * axis for axis in range(value.ndim)]
+    axes = range(len(value.shape))
+    strides = [offset + _abi.Tensor.strides.offset + 8 * axis for axis in axes]
     return [(at, "q") for at in (offset + _abi.Tensor.shape.offset + 8, *strides)]
 
 
