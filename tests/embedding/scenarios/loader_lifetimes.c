@@ -119,7 +119,7 @@ SCENARIO(a_batch_outlives_its_loader_and_context_and_its_deleter_runs_on_any_thr
     consume(host, NULL, info_of(batches[index]), index);
     if (index == 2) host_close(host);
     CHECK(managed->major == 1 && managed->manager == batches[index]);
-    CHECK(mock_counts.retains[1] == 1);
+    CHECK(mock_counts.retains[1] == HAS_CONTEXTS);
     CHECK(pthread_create(&thread, NULL, delete_tensor, managed) == 0);
     CHECK(pthread_join(thread, NULL) == 0);
   }

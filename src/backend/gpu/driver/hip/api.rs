@@ -145,10 +145,15 @@ pub fn split_version(version: c_int) -> (u32, u32) {
 /// Structs and enums differ between major versions, so no other call may come before this.
 fn check_version(symbols: Symbols) -> Result<()> {
     let mut version = 0;
-    // SAFETY: every version has this prototype, and the pointer is to a local.
+    // SAFETY: every version has these prototypes, and the pointer is to a local.
     let code = unsafe {
         let ask: entry!(*mut c_int) = symbols.get("hipRuntimeGetVersion")?;
-        (ask.call)(&mut version)
+        let take_last_error: entry!() = symbols.get("hipGetLastError")?;
+        let code = (ask.call)(&mut version);
+        if code != 0 {
+            (take_last_error.call)();
+        }
+        code
     };
     ensure!(
         Unavailable: code == 0,
