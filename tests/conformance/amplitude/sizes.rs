@@ -2,6 +2,7 @@
 
 use super::{Case, SIZES, STREAMED, check_all};
 use crate::harness::Type::{self, *};
+use crate::harness::{Fault, Twist};
 
 fn every_qubit_count(input: Type) {
     check_all((1..=22).flat_map(|qubits| {
@@ -45,6 +46,17 @@ fn more_long_rows_than_the_card_holds_at_once_are_right() {
 fn several_waves_of_clusters_and_of_streamed_rows_are_right() {
     let real = Case { output: F64, ..Case::new(F64, 20, 9) };
     check_all([Case::new(F32, 16, 150), Case::new(F32, STREAMED, 5), real]);
+}
+
+/// A CPU writes these past its caches, where a row is aligned for that.
+#[test]
+fn outputs_of_more_than_32_mebibytes_are_right_with_any_alignment_and_bad_rows() {
+    const FAULTS: &[Fault] = &[Fault::Zero, Fault::Nan];
+    check_all([
+        Case::new(F32, 4, 263_001).with_faults(5, 1013, FAULTS),
+        Case { width: 1021, output: C128, ..Case::new(F32, 10, 2051) },
+        Case { output_layout: &[Twist::Pad(0, 1)], ..Case::new(C64, 14, 257) },
+    ]);
 }
 
 #[test]

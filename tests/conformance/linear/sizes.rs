@@ -59,6 +59,17 @@ fn padding_never_reaches_a_sum_around_each_edge_of_k() {
     }));
 }
 
+/// A CPU transposes the weights for these.
+#[test]
+fn many_short_rows_are_exact_around_each_edge() {
+    let sizes = [(257, 64), (258, 63), (259, 256), (300, 319), (95, 128)];
+    let lengths = [1, 4, 16, 32, 64, 200].into_iter().flat_map(around);
+    check_all(lengths.zip(sizes.into_iter().cycle()).enumerate().map(|(turn, (k, (m, n)))| Case {
+        packed: turn % 5 == 2,
+        ..in_turn(turn, Case::new(m, n, k))
+    }));
+}
+
 #[test]
 fn every_split_is_exact_with_fewer_steps_than_splits_and_with_more() {
     Suite::run(|suite| {

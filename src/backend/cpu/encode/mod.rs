@@ -2,6 +2,7 @@
 
 mod amplitude;
 mod diagonal;
+mod floats;
 mod hadamard;
 mod normalise;
 mod one_hot;

@@ -1,18 +1,54 @@
 //! Amplitude encoding of the usual rows: dense floats, whose squares sum within range as they are.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
+use super::floats::{Part, scale, sum_squares};
 use crate::backend::cpu::Cpu;
-use crate::backend::cpu::element::{Number, Run};
-use crate::backend::cpu::simd::with_simd;
+use crate::backend::cpu::element::Run;
+use crate::backend::cpu::simd::bypass::{Bypass, Stores};
+use crate::backend::cpu::simd::{Simd, with_simd};
 use crate::dtype::DType;
 use crate::ops::encode::{Encode, EncodeArgs, Method};
 use crate::tensor::Tensor;
 
 /// The numbers of a long row that one task takes.
 const STRETCH: usize = 1 << 13;
+/// The most short rows whose square roots are taken together.
+const GROUP: usize = 32;
+/// How many bytes ahead the input may be fetched while a large output is written. A row ahead is
+/// best, since the next sum then needs no memory, but it must stay in the second-level cache.
+const AHEAD: RangeInclusive<usize> = 4 << 10..=512 << 10;
 /// Within these sums, no square that matters has overflowed or underflowed.
 const SAFE_SUMS: Range<f64> = 1e-270..1e270;
+
+/// A matrix whose rows are dense.
+#[derive(Clone, Copy)]
+struct Dense {
+    first: Run,
+    /// In bytes.
+    pitch: i64,
+    /// The real numbers in an element, and in a row.
+    parts: usize,
+    length: usize,
+}
+
+impl Dense {
+    fn of(tensor: &Tensor) -> Self {
+        let parts = 1 + usize::from(tensor.dtype.is_complex());
+        let pitch = tensor.strides()[0].wrapping_mul(tensor.dtype.size() as i64);
+        Self {
+            first: Run::at(tensor, [0, 0]),
+            pitch,
+            parts,
+            length: tensor.shape()[1] as usize * parts,
+        }
+    }
+
+    #[inline(always)]
+    fn row(self, row: i64) -> Run {
+        self.first.moved(row.wrapping_mul(self.pitch) as isize)
+    }
+}
 
 /// A run that has such rows.
 pub struct Normaliser<'a> {
@@ -48,111 +84,120 @@ impl<'a> Normaliser<'a> {
         }
     }
 
-    unsafe fn encode_as<I, O>(&self, rows: Range<i64>, otherwise: &dyn Fn(i64))
-    where
-        I: Copy + Into<f64> + Sync,
-        O: Number,
-    {
-        let (cpu, input, output) = (self.cpu, &self.args.input, self.output);
-        let parts = |tensor: &Tensor| 1 + usize::from(tensor.dtype.is_complex());
-        let [width, length] =
-            [input, output].map(|tensor| tensor.shape()[1] as usize * parts(tensor));
+    unsafe fn encode_as<I: Part, O: Part>(&self, rows: Range<i64>, otherwise: &dyn Fn(i64)) {
+        let [input, output] = [&self.args.input, self.output].map(Dense::of);
+        let bypass = self.bypass();
+        // SAFETY: the caller vouches for the rows.
+        with_simd!(self.cpu.isa, S => unsafe {
+            self.encode_groups::<S, I, O>(rows, [input, output], bypass.stores(), otherwise)
+        });
+    }
+
+    #[inline(always)]
+    unsafe fn encode_groups<S: Simd, I: Part, O: Part>(
+        &self,
+        rows: Range<i64>,
+        [input, output]: [Dense; 2],
+        stores: Stores,
+        otherwise: &dyn Fn(i64),
+    ) {
         // The output's numbers for each of the input's.
-        let spread = parts(output) / parts(input);
-        let stretch = |index: i64, end: usize| {
-            (index as usize * STRETCH).min(end)..((index as usize + 1) * STRETCH).min(end)
-        };
-        with_simd!(
-            cpu.isa,
-            for row in rows {
-                // SAFETY: the caller vouches for the row, which is dense.
-                let values = unsafe { Run::at(input, [row, 0]).as_slice::<I>(width) };
-                let sum = if width <= STRETCH {
-                    sum_squares(values)
-                } else {
-                    let of =
-                        |index| with_simd!(cpu.isa, sum_squares(&values[stretch(index, width)]));
-                    let count = width.div_ceil(STRETCH) as i64;
-                    cpu.threads
-                        .reduce(0..count, STRETCH as i64 / 2, &of, &|lower, upper| lower + upper)
-                };
-                if !SAFE_SUMS.contains(&sum) {
-                    otherwise(row);
-                    continue;
-                }
-                let (norm, state) = (sum.sqrt(), Run::at(output, [row, 0]));
-                if let Some(norms) = &self.args.norms {
-                    // SAFETY: the caller vouches for the row's element.
-                    unsafe { Run::at(norms, [row]).write([norm]) };
-                }
-                if length <= STRETCH * spread {
-                    // SAFETY: the caller vouches for the row, which is dense.
-                    scale(values, 1.0 / norm, spread, unsafe { state.as_slice_mut::<O>(length) });
-                    continue;
-                }
-                let count = (length / spread).div_ceil(STRETCH) as i64;
-                cpu.threads.for_each(count, STRETCH as i64, |index| {
-                    let part = stretch(index, length / spread);
-                    let state = state.moved((part.start * spread * size_of::<O>()) as isize);
-                    // SAFETY: the stretch lies within the row, and no other task has it.
-                    let state = unsafe { state.as_slice_mut::<O>(part.len() * spread) };
-                    with_simd!(
-                        cpu.isa,
-                        scale(&values[stretch(index, width)], 1.0 / norm, spread, state)
-                    );
-                });
+        let spread = output.parts / input.parts;
+        let together = (STRETCH / 16 / input.length.max(1)).clamp(1, GROUP);
+        // SAFETY: the caller vouches for the rows.
+        let values = |row| unsafe { input.row(row).as_slice::<I>(input.length) };
+        for first in rows.clone().step_by(together) {
+            let group = first..rows.end.min(first + together as i64);
+            let factors = &mut [0.0; GROUP][..together];
+            for (row, sum) in group.clone().zip(&mut *factors) {
+                let is_short = input.length <= STRETCH;
+                *sum =
+                    if is_short { sum_squares::<S, I>(values(row)) } else { self.sum(values(row)) };
             }
-        );
+            // SAFETY: the caller vouches for the rows.
+            unsafe { self.sums_to_factors(group.clone(), factors, otherwise) };
+            for (row, &factor) in group.zip(&*factors).filter(|&(_, &factor)| factor > 0.0) {
+                let (state, length) = (output.row(row), output.length);
+                // SAFETY: the caller vouches for the state, which nothing else here touches.
+                unsafe {
+                    if length <= STRETCH * spread {
+                        scale::<S, I, O>(
+                            values(row),
+                            factor,
+                            spread,
+                            state.as_slice_mut::<O>(length),
+                            stores,
+                        );
+                    } else {
+                        self.scale::<I, O>(values(row), factor, spread, (state, length));
+                    }
+                }
+            }
+        }
+    }
+
+    fn bypass(&self) -> Bypass {
+        let bytes = self.output.shape().iter().product::<i64>() as u64 * self.output.dtype.size();
+        let pitch = Dense::of(&self.args.input).pitch as usize;
+        Bypass::new(bytes, if AHEAD.contains(&pitch) { pitch } else { *AHEAD.start() })
+    }
+
+    /// Also writes the norms. A row that has been left to `otherwise` gets 0.
+    ///
+    /// # Safety
+    /// As for `encode`.
+    #[inline(always)]
+    unsafe fn sums_to_factors(&self, rows: Range<i64>, sums: &mut [f64], otherwise: &dyn Fn(i64)) {
+        for (row, sum) in rows.zip(&mut *sums) {
+            if !SAFE_SUMS.contains(sum) {
+                otherwise(row);
+                *sum = f64::INFINITY;
+            } else if let Some(norms) = &self.args.norms {
+                // SAFETY: the caller vouches for the row's element.
+                unsafe { Run::at(norms, [row]).write([sum.sqrt()]) };
+            }
+        }
+        sums.iter_mut().for_each(|sum| *sum = 1.0 / sum.sqrt());
+    }
+
+    /// `sum_squares` of a long row, which the threads share.
+    fn sum<I: Part>(&self, values: &[I]) -> f64 {
+        let (cpu, width) = (self.cpu, values.len());
+        let of = |index| {
+            let part = &values[stretch(index, width)];
+            with_simd!(cpu.isa, S => sum_squares::<S, I>(part))
+        };
+        let count = width.div_ceil(STRETCH) as i64;
+        cpu.threads.reduce(0..count, STRETCH as i64 / 2, &of, &|lower, upper| lower + upper)
+    }
+
+    /// `scale` for a long state, which the threads share.
+    ///
+    /// # Safety
+    /// `state` is dense and has room for `length` numbers, which nothing else uses.
+    unsafe fn scale<I: Part, O: Part>(
+        &self,
+        values: &[I],
+        factor: f64,
+        spread: usize,
+        (state, length): (Run, usize),
+    ) {
+        let count = (length / spread).div_ceil(STRETCH) as i64;
+        self.cpu.threads.for_ranges(count, STRETCH as i64, &|indices| {
+            let [part, own] = [length / spread, values.len()]
+                .map(|end| stretch(indices.start, end).start..stretch(indices.end - 1, end).end);
+            let state = state.moved((part.start * spread * size_of::<O>()) as isize);
+            let bypass = self.bypass();
+            // SAFETY: the stretches lie within the row, and no other task has them.
+            unsafe {
+                let state = state.as_slice_mut::<O>(part.len() * spread);
+                let (values, stores) = (&values[own], bypass.stores());
+with_simd!(self.cpu.isa, S => scale::<S, I, O>(values, factor, spread, state, stores));
+            }
+        });
     }
 }
 
-#[inline(always)]
-fn sum_squares<I: Copy + Into<f64>>(values: &[I]) -> f64 {
-    let (mut wide, mut narrow) = ([0.0; 32], [0.0; 8]);
-    let rest = add_squares(&mut wide, values);
-    let rest = add_squares(&mut narrow, rest);
-    for (lane, sum) in narrow.iter_mut().enumerate() {
-        *sum += (wide[lane] + wide[lane + 8]) + (wide[lane + 16] + wide[lane + 24]);
-    }
-    let [a, b, c, d] = [0, 1, 2, 3].map(|lane| narrow[lane] + narrow[lane + 4]);
-    rest.iter().fold((a + c) + (b + d), |sum, &value| sum + value.into() * value.into())
-}
-
-/// Returns the values that do not fill the lanes.
-#[inline(always)]
-fn add_squares<'a, I: Copy + Into<f64>, const LANES: usize>(
-    sums: &mut [f64; LANES],
-    values: &'a [I],
-) -> &'a [I] {
-    let (whole, rest) = values.as_chunks::<LANES>();
-    for values in whole {
-        for (sum, &value) in sums.iter_mut().zip(values) {
-            *sum += value.into() * value.into();
-        }
-    }
-    rest
-}
-
-/// Writes each value's multiple, `spread` numbers apart, and zeros everywhere else.
-#[inline(always)]
-fn scale<I: Copy + Into<f64>, O: Number>(
-    values: &[I],
-    factor: f64,
-    spread: usize,
-    state: &mut [O],
-) {
-    let (state, padding) = state.split_at_mut(values.len() * spread);
-    let zero = O::from_f64(0.0);
-    if spread == 2 {
-        for (amplitude, &value) in state.as_chunks_mut().0.iter_mut().zip(values) {
-            *amplitude = [O::from_f64(value.into() * factor), zero];
-        }
-    } else {
-        for (number, &value) in state.iter_mut().zip(values) {
-            *number = O::from_f64(value.into() * factor);
-        }
-    }
-    if !padding.is_empty() {
-        padding.fill(zero);
-    }
+fn stretch(index: i64, end: usize) -> Range<usize> {
+    (index as usize * STRETCH).min(end)..((index as usize + 1) * STRETCH).min(end)
 }

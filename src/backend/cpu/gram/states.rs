@@ -12,7 +12,7 @@ use crate::backend::cpu::complex::Complex;
 use crate::backend::cpu::rows::InputRow;
 use crate::backend::cpu::scratch::room_for;
 use crate::backend::cpu::simd::patch::{self, Patch};
-use crate::backend::cpu::simd::{Simd, Vector, scalars_mut, with_simd};
+use crate::backend::cpu::simd::{Simd, Vector, prefetch, scalars_mut, with_simd};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::gram::GramArgs;
@@ -109,6 +109,9 @@ fn add_slab<S: Simd, V: Vector>(
 ) {
     let mut products = [[[V::zero(); 2]; patch::MAX_ROWS]; 3];
     for (plane, product) in products[..2 * totals.len() - 1].iter_mut().enumerate() {
+        // A tile's totals outgrow the second-level cache.
+        let share = size_of_val(totals).div_ceil(2 * totals.len() - 1);
+        (0..share).step_by(64).for_each(|at| prefetch(totals.as_ptr().addr() + plane * share + at));
         *product = slab.product::<S>(plane, top);
     }
     let [p, q, r] = products.each_ref().map(|patch| patch.as_flattened());

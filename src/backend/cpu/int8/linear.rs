@@ -12,7 +12,8 @@ use super::super::report::Reporter;
 use super::super::scratch::room_for;
 use super::super::simd::{Simd, with_byte_simd, with_simd};
 use super::finish::Channels;
-use super::product::{Line, MAX_CHANNELS, MAX_ROWS, Sums, Weights, add_products};
+use super::panels::{PANEL_CHANNELS, Panels};
+use super::product::{DEPTH, Line, MAX_CHANNELS, MAX_ROWS, Sums, Weights, add_products};
 use super::{Limits, chunks, read_scales, read_vector, read_zeros, sum_bytes};
 use crate::backend::device::{Executor, Loan};
 use crate::dtype::DType;
@@ -22,8 +23,8 @@ use crate::ops::int8::{Linear, LinearArgs, Value};
 use crate::ops::report::Reason;
 
 /// A multiple of `MAX_ROWS`.
-const TASK_ROWS: usize = 96;
-/// The most bytes of weights in a task, unless that leaves fewer than `MIN_CHANNELS`.
+const TASK_ROWS: usize = 258;
+/// The most bytes of weights in use at once, unless that leaves fewer than `MIN_CHANNELS`.
 const TASK_WEIGHTS: i64 = 512 << 10;
 const MIN_CHANNELS: i64 = 16;
 pub const TASKS_PER_THREAD: i64 = 4;
@@ -161,7 +162,7 @@ impl Work<'_> {
 
     /// Works out and writes a tile that no other thread has.
     #[inline(always)]
-    fn multiply<S: Simd>(&self, [top, left]: [i64; 2], rows: usize, w: Weights) {
+    fn multiply<S: Simd>(&self, [top, left]: [i64; 2], rows: usize, w: Weights) -> Result<()> {
         let (op, numbers) = (self.op, self.rows(top, rows));
         let shift = match (op.x_dtype, op.w_dtype) {
             (DType::I8, DType::I8) => 128,
@@ -170,30 +171,50 @@ impl Work<'_> {
         };
         let mut lines = [Line([0; _]); MAX_ROWS];
         let finisher = self.finisher::<S>(left, w, shift, &mut lines[0]);
-        for first in (0..rows).step_by(MAX_ROWS) {
-            let lines = &mut lines[..MAX_ROWS.min(rows - first)];
-            let (mut sums, mut x_sums) = ([[0; MAX_CHANNELS]; MAX_ROWS], [0i32; MAX_ROWS]);
-            for (column, depth) in chunks(op.in_features, Line::terms::<S::Bytes>()) {
-                for ((row, line), x_sum) in (top + first as i64..).zip(&mut *lines).zip(&mut x_sums)
-                {
-                    let bytes = &mut line.0[..depth];
+        let (terms, layout) = (Line::terms::<S::Bytes>(), Panels::<S>::room(w, rows));
+        // The rows pass each chunk of the weights in turn, so with several all their sums are kept.
+        let kept = if w.depth > terms { rows.div_ceil(MAX_ROWS) } else { 1 };
+        let size = room_for::<[Sums; MAX_ROWS]>(kept) + layout.unwrap_or(0);
+        let mut lease = self.cpu.scratch.lease(size)?;
+        let (room, mut x_sums) = (&mut lease.room(), [0i32; TASK_ROWS]);
+        let (all_sums, mut panels) = (room.take::<[Sums; MAX_ROWS]>(kept), None);
+        if layout.is_some() {
+            // SAFETY: the weights are the layer's, or their copy.
+            panels = Some(unsafe { Panels::<S>::new(w, room) });
+        }
+        for column in (0..w.depth.max(1)).step_by(terms) {
+            let depth = terms.min(w.depth - column);
+            for first in (0..rows).step_by(MAX_ROWS) {
+                let own = first..rows.min(first + MAX_ROWS);
+                for (index, line) in own.clone().zip(&mut lines) {
+                    let from = Run::at(&self.args.x, [top + index as i64, column as i64]);
                     // SAFETY: the chunk lies within its row.
-                    unsafe { Run::at(&self.args.x, [row, column]).read_bytes(shift as u8, bytes) };
+                    unsafe { from.read_bytes(shift as u8, &mut line.0[..depth]) };
                     if op.w_zero {
-                        *x_sum = x_sum.wrapping_add(sum_bytes(bytes, !w.is_signed));
+                        let sum = sum_bytes(&line.0[..depth], !w.is_signed);
+                        x_sums[index] = x_sums[index].wrapping_add(sum);
                     }
                     line.widen::<S::Bytes>(depth, !w.is_signed);
                 }
-                let part = Weights { address: w.address + column as usize, depth, ..w };
-                // SAFETY: the chunk lies within each row of the weights.
-                unsafe { add_products::<S>(lines, part, &mut sums) };
-            }
-            for (index, (sums, x_sum)) in
-                (first..).zip(sums.iter_mut().zip(x_sums)).take(lines.len())
-            {
-                finisher.row::<S>(&numbers, index, sums, x_sum);
+                let sums = &mut all_sums[first / MAX_ROWS % kept];
+                if let Some(panels) = &panels {
+                    panels.multiply(&lines, sums);
+                } else {
+                    if column == 0 {
+                        sums[..own.len()].fill([0; _]);
+                    }
+                    let part = Weights { address: w.address + column, depth, ..w };
+                    // SAFETY: the chunk lies within each row of the weights.
+                    unsafe { add_products::<S>(&lines[..own.len()], part, sums) };
+                }
+                if column + depth == w.depth {
+                    for (index, sums) in own.zip(sums) {
+                        finisher.row::<S>(&numbers, index, sums, x_sums[index]);
+                    }
+                }
             }
         }
+        Ok(())
     }
 
     /// Packed weights bring their sums. Others are multiplied by a `line` of ones.
@@ -235,8 +256,10 @@ impl Executor<Linear> for Arc<Cpu> {
         let down = tiles(rows, TASK_ROWS as i64);
         // The sums are exact, so the tiles may depend on the number of threads.
         let across = tiles(TASKS_PER_THREAD * (self.threads.count() as i64 - 1) + 1, down.max(1));
-        let width = (TASK_WEIGHTS / depth.max(1)).min(tiles(columns, across));
-        let width = (width / MIN_CHANNELS * MIN_CHANNELS).clamp(MIN_CHANNELS, MAX_CHANNELS as i64);
+        let at_once = if args.layer.w.has_dense_rows() { depth.min(DEPTH as i64) } else { depth };
+        let width = (TASK_WEIGHTS / at_once.max(1)).min(tiles(columns, across));
+        let unit = if width >= PANEL_CHANNELS { PANEL_CHANNELS } else { MIN_CHANNELS };
+        let width = (width / unit * unit).clamp(MIN_CHANNELS, MAX_CHANNELS as i64);
         let cost = width * (rows.min(TASK_ROWS as i64) + 4) * (depth + 256) / 100;
         // Neighbouring tasks share their weights.
         self.threads.try_each(down * tiles(columns, width), cost, |task| {
@@ -246,7 +269,7 @@ impl Executor<Linear> for Arc<Cpu> {
                 left,
                 width.min(columns - left) as usize,
                 |w| with_byte_simd!(self.isa, S => work.multiply::<S>([top, left], rows, w)),
-            )
+            )?
         })
     }
 }

@@ -3,6 +3,7 @@
 mod finish;
 mod linear;
 mod pack;
+mod panels;
 mod product;
 mod quantise;
 #[cfg(target_arch = "x86_64")]

@@ -59,7 +59,7 @@ pub struct Weights {
 
 impl Weights {
     #[inline(always)]
-    fn row(self, channel: usize) -> *const u8 {
+    pub fn row(self, channel: usize) -> *const u8 {
         let offset = (channel as isize).wrapping_mul(self.pitch);
         ptr::with_exposed_provenance(self.address.wrapping_add_signed(offset))
     }
@@ -141,9 +141,7 @@ unsafe fn multiply<B: Bytes, const ROWS: usize, const CHANNELS: usize, const SIG
             for (piece, row) in pieces.iter_mut().zip(rows) {
                 let from = row.add(step * B::STEP);
                 *piece = B::read::<SIGNED>(from);
-                if ROWS * CHANNELS <= 12 {
-                    prefetch(from.addr().wrapping_add_signed(ahead));
-                }
+                prefetch(from.addr().wrapping_add_signed(ahead));
             }
             add_step::<B, ROWS, CHANNELS, SIGNED>(&mut patch, x, step, pieces);
         }

@@ -5,7 +5,7 @@ use std::mem::transmute;
 
 use half::{bf16, f16};
 
-use super::{Bytes, Floats, Plain, Simd, Vector, operators};
+use super::{Bytes, Floats, Plain, Simd, Vector, Wide, operators};
 
 pub struct Avx2<const VNNI: bool>;
 
@@ -103,6 +103,41 @@ impl Vector for Doubles {
                 Self(_mm256_permute2f128_pd::<0x20>(low, high)),
                 Self(_mm256_permute2f128_pd::<0x31>(low, high)),
             ]
+        }
+    }
+}
+
+impl Wide for Doubles {
+    #[inline(always)]
+    fn read_singles(singles: &[f32]) -> Self {
+        // SAFETY: the instructions exist, and the slice is long enough.
+        Self(unsafe { _mm256_cvtps_pd(_mm_loadu_ps(singles[..4].as_ptr())) })
+    }
+
+    #[inline(always)]
+    fn narrow(self, next: Self) -> Self {
+        // SAFETY: the instructions exist.
+        Self(unsafe {
+            _mm256_castps_pd(_mm256_setr_m128(_mm256_cvtpd_ps(self.0), _mm256_cvtpd_ps(next.0)))
+        })
+    }
+
+    #[inline(always)]
+    fn to_complex_singles(self) -> Self {
+        // SAFETY: the instructions exist.
+        unsafe {
+            let bits = _mm_castps_si128(_mm256_cvtpd_ps(self.0));
+            Self(_mm256_castsi256_pd(_mm256_cvtepu32_epi64(bits)))
+        }
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        // SAFETY: the instructions exist.
+        unsafe {
+            let two =
+                _mm_add_pd(_mm256_castpd256_pd128(self.0), _mm256_extractf128_pd::<1>(self.0));
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
         }
     }
 }

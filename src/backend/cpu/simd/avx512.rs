@@ -5,7 +5,7 @@ use std::mem::transmute;
 
 use half::{bf16, f16};
 
-use super::{Bytes, Floats, Plain, Simd, Vector, operators};
+use super::{Bytes, Floats, Plain, Simd, Vector, Wide, operators};
 
 pub struct Avx512<const VNNI: bool>;
 
@@ -103,6 +103,43 @@ impl Vector for Doubles {
                 Self(_mm512_permutex2var_pd(self.0, lower, other.0)),
                 Self(_mm512_permutex2var_pd(self.0, upper, other.0)),
             ]
+        }
+    }
+}
+
+impl Wide for Doubles {
+    #[inline(always)]
+    fn read_singles(singles: &[f32]) -> Self {
+        // SAFETY: the instructions exist, and the slice is long enough.
+        Self(unsafe { _mm512_cvtps_pd(_mm256_loadu_ps(singles[..8].as_ptr())) })
+    }
+
+    #[inline(always)]
+    fn narrow(self, next: Self) -> Self {
+        // SAFETY: the instructions exist.
+        unsafe {
+            let lower = _mm512_castps256_ps512(_mm512_cvtpd_ps(self.0));
+            Self(_mm512_castps_pd(_mm512_insertf32x8::<1>(lower, _mm512_cvtpd_ps(next.0))))
+        }
+    }
+
+    #[inline(always)]
+    fn to_complex_singles(self) -> Self {
+        // SAFETY: the instructions exist.
+        unsafe {
+            let bits = _mm256_castps_si256(_mm512_cvtpd_ps(self.0));
+            Self(_mm512_castsi512_pd(_mm512_cvtepu32_epi64(bits)))
+        }
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        // SAFETY: the instructions exist.
+        unsafe {
+            let half =
+                _mm256_add_pd(_mm512_castpd512_pd256(self.0), _mm512_extractf64x4_pd::<1>(self.0));
+            let two = _mm_add_pd(_mm256_castpd256_pd128(half), _mm256_extractf128_pd::<1>(half));
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
         }
     }
 }

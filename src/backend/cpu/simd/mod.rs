@@ -11,6 +11,7 @@ pub mod amx;
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
+pub mod bypass;
 mod isa;
 pub mod math;
 pub mod patch;
@@ -29,7 +30,7 @@ pub const MAX_LANES: usize = 16;
 
 pub trait Simd {
     type Singles: Floats;
-    type Doubles: Vector<Scalar = f64>;
+    type Doubles: Wide;
     type Bytes: Bytes;
     const REGISTERS: usize;
 }
@@ -40,6 +41,8 @@ pub unsafe trait Plain: Copy {}
 
 // SAFETY: numbers, and arrays of them, take any bytes.
 unsafe impl Plain for u8 {}
+// SAFETY: as above.
+unsafe impl Plain for i32 {}
 // SAFETY: as above.
 unsafe impl Plain for f32 {}
 // SAFETY: as above.
@@ -111,11 +114,26 @@ pub trait Floats: Vector<Scalar = f32> {
     unsafe fn read_bf16(from: *const bf16) -> Self;
 }
 
+pub trait Wide: Vector<Scalar = f64> {
+    /// The first `LANES` of them.
+    fn read_singles(singles: &[f32]) -> Self;
+
+    /// The bits of both vectors' lanes as f32, those of `self` first.
+    fn narrow(self, next: Self) -> Self;
+
+    /// The bits of each lane as an f32 and a zero.
+    fn to_complex_singles(self) -> Self;
+
+    fn sum(self) -> f64;
+}
+
 /// Exact sums of products of an unsigned and a signed byte. Any bits are a valid one.
 pub trait Bytes: Copy {
     type Sums: Copy;
     /// The bytes that one holds.
     const STEP: usize;
+    /// Whether each lane of the sums has the products of the same 32 bits of the factors.
+    const SUMS_WORDS: bool = true;
 
     fn no_sums() -> Self::Sums;
 

@@ -1,10 +1,11 @@
 //! Vectors of 16 bytes as plain arrays, which the compiler turns into SSE2 or NEON.
 
 use std::array;
+use std::mem::transmute;
 
 use half::{bf16, f16};
 
-use super::{Bytes, Floats, Plain, Simd, Vector, operators};
+use super::{Bytes, Floats, Plain, Simd, Vector, Wide, operators};
 
 /// Elsewhere a fused multiply-add may be a call.
 const HAS_FMA: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
@@ -78,6 +79,30 @@ macro_rules! vector {
 vector!(Singles of f32);
 vector!(Doubles of f64);
 
+impl Wide for Doubles {
+    #[inline(always)]
+    fn read_singles(singles: &[f32]) -> Self {
+        Self([singles[0].into(), singles[1].into()])
+    }
+
+    #[inline(always)]
+    fn narrow(self, next: Self) -> Self {
+        let (Self([a, b]), Self([c, d])) = (self, next);
+        // SAFETY: any bits are numbers.
+        Self(unsafe { transmute::<[f32; 4], [f64; 2]>([a as f32, b as f32, c as f32, d as f32]) })
+    }
+
+    #[inline(always)]
+    fn to_complex_singles(self) -> Self {
+        Self([self.0[0], 0.0]).narrow(Self([self.0[1], 0.0]))
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        self.0[0] + self.0[1]
+    }
+}
+
 impl Floats for Singles {
     #[inline(always)]
     fn max(self, other: Self) -> Self {
@@ -117,6 +142,7 @@ impl Floats for Singles {
 impl Bytes for Integers {
     type Sums = [i32; 4];
     const STEP: usize = 8;
+    const SUMS_WORDS: bool = cfg!(target_arch = "x86_64");
 
     #[inline(always)]
     fn no_sums() -> [i32; 4] {
@@ -134,7 +160,7 @@ impl Bytes for Integers {
     fn add_products(sums: [i32; 4], unsigned: Self, signed: Self) -> [i32; 4] {
         let product = |lane: usize| i32::from(unsigned.0[lane]) * i32::from(signed.0[lane]);
         // The pairs are those of the architecture's own instruction.
-        let pair = |lane: usize| match cfg!(target_arch = "x86_64") {
+        let pair = |lane: usize| match Self::SUMS_WORDS {
             true => product(2 * lane) + product(2 * lane + 1),
             false => product(lane) + product(lane + 4),
         };
