@@ -75,7 +75,7 @@ fn a_persistent_block_reaches_a_second_and_a_third_tile() {
 }
 
 #[test]
-fn two_warpgroups_leave_a_tile_in_turn_where_it_has_a_whole_ring_of_steps() {
+fn two_warpgroups_go_on_to_further_tiles_with_about_a_ring_of_steps_in_each() {
     let processors =
         targets().iter().filter(|target| target.is_gpu()).map(|target| target.info.processors);
     let tiles = 2 * i64::from(processors.max().unwrap_or(1)) + 3;
