@@ -44,8 +44,9 @@ class Card:
         }
 
     def tests(self) -> list[str]:
-        lines = run(self.program, "--list", "--format=terse").splitlines()
-        return [line.removesuffix(": test") for line in lines]
+        listing = (self.program, "--list", "--format=terse")
+        lines, ignored = run(*listing).splitlines(), run(*listing, "--ignored").splitlines()
+        return [line.removesuffix(": test") for line in lines if line not in ignored]
 
     def run(self, tests: list[str]) -> list[Outcome]:
         return in_parallel(self._run_one, tests)

@@ -142,9 +142,18 @@ fn open_targets() -> Result<Vec<Target>, String> {
     Ok(targets)
 }
 
+/// Their contexts are never dropped, and the mock driver would take what they keep for a leak.
+extern "C" fn trim_targets() {
+    for target in targets() {
+        let _ = (target.context.trim(), target.twin.trim());
+    }
+}
+
 pub fn targets() -> &'static [Target] {
     static OPENED: LazyLock<Result<Vec<Target>, String>> = LazyLock::new(|| {
         let targets = open_targets()?;
+        // SAFETY: the function does not unwind.
+        unsafe { libc::atexit(trim_targets) };
         let names: Vec<_> = targets.iter().map(|target| target.name).collect();
         // Unlike `eprintln`, this is not captured, so a run that passes still says what it covered.
         let _ = writeln!(io::stderr(), "conformance targets: {}", names.join(", "));

@@ -1,4 +1,4 @@
-// Events, on a clock that only launches and fills advance. None passes until the host waits for it.
+// Events, on a clock that only the device's work advances. None passes until the host waits.
 #include <sched.h>
 
 #include "state.h"

@@ -132,6 +132,7 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
     REQUIRE(block_at(to) && block_at(from), "a copy with pageable memory cannot be captured");
   }
   mock_counts.copies++;
+  mock_counts.microseconds += 1;
   return result;
 }
 
