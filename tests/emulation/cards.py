@@ -54,6 +54,8 @@ class Card:
     def _run_one(self, test: str) -> Outcome:
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "launches")
+            # Some tests never load the driver.
+            log.touch()
             done = subprocess.run(
                 [self.program, "--exact", test],
                 cwd=ROOT,

@@ -142,10 +142,11 @@ fn open_targets() -> Result<Vec<Target>, String> {
     Ok(targets)
 }
 
-/// Their contexts are never dropped, and the mock driver would take what they keep for a leak.
-extern "C" fn trim_targets() {
-    for target in targets() {
-        let _ = (target.context.trim(), target.twin.trim());
+/// A static is never dropped, and the mock driver checks at the end that nothing is left.
+extern "C" fn close_targets() {
+    for context in targets().iter().flat_map(|target| [&target.context, &target.twin]) {
+        // SAFETY: the handle is live, and every test has ended.
+        unsafe { raddle_context_destroy(context.0) }
     }
 }
 
@@ -153,7 +154,7 @@ pub fn targets() -> &'static [Target] {
     static OPENED: LazyLock<Result<Vec<Target>, String>> = LazyLock::new(|| {
         let targets = open_targets()?;
         // SAFETY: the function does not unwind.
-        unsafe { libc::atexit(trim_targets) };
+        unsafe { libc::atexit(close_targets) };
         let names: Vec<_> = targets.iter().map(|target| target.name).collect();
         // Unlike `eprintln`, this is not captured, so a run that passes still says what it covered.
         let _ = writeln!(io::stderr(), "conformance targets: {}", names.join(", "));
