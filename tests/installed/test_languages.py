@@ -30,8 +30,7 @@ def java(tree):
     run("javac", "-Xlint:all,-serial", "-Werror", "-cp", jar, "Main.java")
     natives = []  # Debian keeps JNA's own native part outside the jar.
     for part in jar.parents[2].glob("lib/*/jni/libjnidispatch.system.so"):
-        natives += [f"-Djna.boot.library.path={part.parent}"]
-        natives += ["-Djna.boot.library.name=jnidispatch.system"]
+        natives += [f"-Djava.library.path={part.parent}", "-Djna.nosys=false"]
     return ["java", *natives, "-cp", f"{jar}:{Path.cwd()}", "Main"]
 
 

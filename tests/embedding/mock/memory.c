@@ -132,7 +132,8 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
     REQUIRE(block_at(to) && block_at(from), "a copy with pageable memory cannot be captured");
   }
   mock_counts.copies++;
-  mock_counts.microseconds += 1;
+  // All streams share one clock, so a reader's copy would blur the scenarios' exact timings.
+  if (is_emulating()) mock_counts.microseconds += 1;
   return result;
 }
 
