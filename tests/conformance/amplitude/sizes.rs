@@ -2,7 +2,7 @@
 
 use super::{Case, SIZES, STREAMED, check_all};
 use crate::harness::Type::{self, *};
-use crate::harness::{Fault, Twist};
+use crate::harness::{FAULTS, Twist};
 
 fn every_qubit_count(input: Type) {
     check_all((1..=22).flat_map(|qubits| {
@@ -51,7 +51,6 @@ fn several_waves_of_clusters_and_of_streamed_rows_are_right() {
 /// A CPU writes these past its caches, where a row is aligned for that.
 #[test]
 fn outputs_of_more_than_32_mebibytes_are_right_with_any_alignment_and_bad_rows() {
-    const FAULTS: &[Fault] = &[Fault::Zero, Fault::Nan];
     check_all([
         Case::new(F32, 4, 263_001).with_faults(5, 1013, FAULTS),
         Case { width: 1021, output: C128, ..Case::new(F32, 10, 2051) },

@@ -164,7 +164,7 @@ impl<'a> Normaliser<'a> {
     fn sum<I: Part>(&self, values: &[I]) -> f64 {
         let (cpu, width) = (self.cpu, values.len());
         let of = |index| {
-            let part = &values[stretch(index, width)];
+            let part = &values[stretches(index..index + 1, width)];
             with_simd!(cpu.isa, S => sum_squares::<S, I>(part))
         };
         let count = width.div_ceil(STRETCH) as i64;
@@ -184,20 +184,21 @@ impl<'a> Normaliser<'a> {
     ) {
         let count = (length / spread).div_ceil(STRETCH) as i64;
         self.cpu.threads.for_ranges(count, STRETCH as i64, &|indices| {
-            let [part, own] = [length / spread, values.len()]
-                .map(|end| stretch(indices.start, end).start..stretch(indices.end - 1, end).end);
+            let part = stretches(indices.clone(), length / spread);
+            let values = &values[stretches(indices, values.len())];
             let state = state.moved((part.start * spread * size_of::<O>()) as isize);
             let bypass = self.bypass();
             // SAFETY: the stretches lie within the row, and no other task has them.
             unsafe {
                 let state = state.as_slice_mut::<O>(part.len() * spread);
-                let (values, stores) = (&values[own], bypass.stores());
-with_simd!(self.cpu.isa, S => scale::<S, I, O>(values, factor, spread, state, stores));
+                with_simd!(self.cpu.isa, S => {
+                    scale::<S, I, O>(values, factor, spread, state, bypass.stores())
+                });
             }
         });
     }
 }
 
-fn stretch(index: i64, end: usize) -> Range<usize> {
-    (index as usize * STRETCH).min(end)..((index as usize + 1) * STRETCH).min(end)
+fn stretches(indices: Range<i64>, end: usize) -> Range<usize> {
+    (indices.start as usize * STRETCH).min(end)..(indices.end as usize * STRETCH).min(end)
 }
