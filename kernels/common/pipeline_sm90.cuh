@@ -46,7 +46,6 @@ RADDLE_DEVICE void publish_barriers() {
 // The block's place in its cluster, the cluster's in the launch, and the number of clusters.
 RADDLE_DEVICE unsigned cluster_rank() { return __clusterRelativeBlockRank(); }
 RADDLE_DEVICE unsigned cluster_index() { return __clusterIdx().x; }
-RADDLE_DEVICE unsigned cluster_count() { return __clusterGridDimInClusters().x; }
 
 // Waits for `kGroups` warpgroups, on the named barrier after those of their `Turns`.
 template <int kGroups>

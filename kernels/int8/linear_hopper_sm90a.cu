@@ -23,10 +23,12 @@ template <int kRows, int kColumns>
 struct Tour {
   unsigned rank, index, stride, count, first_step;
 
+  // `%nclusterid` would be the stride, but it goes stale when a graph's node is given another grid.
+  // A cluster that splits a tile has no other, so for it the stride need only pass the last.
   RADDLE_DEVICE explicit Tour(const LinearParams &p)
       : rank(uniform(cluster_rank())),
         index(cluster_index()),
-        stride(cluster_count()),
+        stride(p.sharers > 1 ? gridDim.x / 2 : gridDim.x),
         count(p.row_tiles * p.column_tiles),
         first_step(p.splits > 1 ? rank * p.split_steps : 0) {}
 

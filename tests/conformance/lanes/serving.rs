@@ -44,13 +44,23 @@ fn requests_of_different_sizes_follow_one_another_in_a_lane() {
     on_each_target(|device| Rows::cut(device, &NETWORK, &[1, 9, 2, 8, 1])?.serve_together());
 }
 
+/// Rows of requests whose tiles, and so whose grids, grow and shrink.
+const COUNTS: [i64; 14] = [1, 300, 7, 33, 8, 129, 2, 64, 16, 1100, 9, 100, 31, 1];
+
+fn network_for_counts(widths: &[i64]) -> Network {
+    let case = Case::new(COUNTS.iter().sum(), widths, Type::F32);
+    Network::new(Case { floats: Some(Type::F32), ..case })
+}
+
+#[test]
+fn a_lane_goes_between_grids_whose_blocks_take_one_tile_and_several() {
+    let network = LazyLock::new(|| network_for_counts(&[128, 8192, 32]));
+    on_each_gpu(|device| Rows::cut(device, &network, &COUNTS)?.serve_together());
+}
+
 #[test]
 fn a_lane_goes_from_any_kernels_and_clusters_to_any_others() {
-    const COUNTS: [i64; 14] = [1, 300, 7, 33, 8, 129, 2, 64, 16, 1100, 9, 100, 31, 1];
-    let network = LazyLock::new(|| {
-        let case = Case::new(COUNTS.iter().sum(), &[4096, 128, 1024, 64], Type::F32);
-        Network::new(Case { floats: Some(Type::F32), ..case })
-    });
+    let network = LazyLock::new(|| network_for_counts(&[4096, 128, 1024, 64]));
     on_each_gpu(|device| {
         let rows = Rows::cut(device, &network, &COUNTS)?;
         let plan = rows.job.plan()?;
