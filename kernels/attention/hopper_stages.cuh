@@ -158,7 +158,7 @@ struct Stages {
       } while (rows.begin > first);
     }
     if (kTrails) load_v(trailing);
-    if (Types::kIsNarrow && kTakesV && Copier::leads()) bytes.close();
+    if (Types::kIsNarrow && kTakesV) bytes.close(v);
   }
 
   // The warps that take narrow stages to those of K and V.

@@ -42,11 +42,14 @@ struct NarrowStages {
     ring.advance();
   }
 
-  // One thread sends the widening warps home.
-  RADDLE_DEVICE void close() {
+  // Sends the widening warps home. The copier's threads end together, once their last copies have
+  // been read: racecheck loses the order of `held` if some of them end sooner.
+  template <typename Copier>
+  RADDLE_DEVICE void close(const Copier &copier) {
     ring.await_empty();
-    control.held[ring.stage] = Holding::nothing;
-    ring.full().arrive();
+    if (copier.leads()) control.held[ring.stage] = Holding::nothing, ring.full().arrive();
+    for (int i = 1; i < kStages; ++i) ring.advance(), ring.await_empty();
+    copier.meet();
   }
 
   RADDLE_DEVICE Holding next() const {

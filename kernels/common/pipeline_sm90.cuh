@@ -43,7 +43,7 @@ RADDLE_DEVICE void publish_barriers() {
   publish_to_async();
 }
 
-// The block's place in its cluster, the cluster's in the launch, and the number of clusters.
+// The block's place in its cluster, and the cluster's in the launch.
 RADDLE_DEVICE unsigned cluster_rank() { return __clusterRelativeBlockRank(); }
 RADDLE_DEVICE unsigned cluster_index() { return __clusterIdx().x; }
 
