@@ -16,7 +16,6 @@ struct RowCopier {
   const TensorMap &steps, &unused;
 
   static RADDLE_DEVICE bool leads() { return true; }
-  static RADDLE_DEVICE void meet() {}
 
   RADDLE_DEVICE int step_end(int key) const { return key; }
 
@@ -41,7 +40,6 @@ struct PageCopier {
 
   static RADDLE_DEVICE int lane() { return threadIdx.x % kWave; }
   static RADDLE_DEVICE bool leads() { return lane() == 0; }
-  static RADDLE_DEVICE void meet() { __syncwarp(); }
 
   RADDLE_DEVICE int step_end(int key) const { return (key + p.pages.grain - 1) & -p.pages.grain; }
 

@@ -96,7 +96,9 @@ struct Stages {
 
   RADDLE_DEVICE Narrow narrow() const {
     auto &control = memory.control.narrow;
-    return {values()[kStages].address, {address_of(control.ring)}, control};
+    return {values()[kStages].address,
+            {address_of(control.ring)},
+            address_of(reinterpret_cast<char *>(control.closings))};
   }
 
   RADDLE_DEVICE Brief &brief(int group, unsigned round) const {
@@ -106,7 +108,7 @@ struct Stages {
   RADDLE_DEVICE void init() const {
     key_ring().init(kGroups * kGroupWarps, Types::kWidensKeys ? kWideners : 1);
     value_ring().init(kGroups * kGroupWarps, Types::kIsNarrow ? kWideners : 1);
-    if (Types::kIsNarrow) narrow().ring.init(kWideners);
+    if (Types::kIsNarrow) narrow().init();
     for (int group = 0; group < kGroups; ++group) query_ring(group).init(kGroupWarps);
     publish_to_async();
   }
@@ -126,14 +128,14 @@ struct Stages {
     };
     const auto load_k = [&](Rows rows) {
       if constexpr (Types::kWidensKeys) {
-        bytes.template load<kDim>(Holding::keys, k, rows);
+        bytes.template load<kDim>(k, rows);
       } else {
         load(keys(), k_ring, k, rows);
       }
     };
     const auto load_v = [&](Rows rows) {
       if constexpr (Types::kIsNarrow) {
-        bytes.template load<kValueDim>(Holding::values, v, rows);
+        bytes.template load<kValueDim>(v, rows);
       } else {
         load(values(), v_ring, v, rows);
       }
@@ -157,8 +159,8 @@ struct Stages {
         trailing = rows;
       } while (rows.begin > first);
     }
-    if (kTrails) load_v(trailing);
     if (Types::kIsNarrow && kTakesV) bytes.close(v);
+    if (kTrails) load_v(trailing);
   }
 
   // The warps that take narrow stages to those of K and V.
@@ -167,11 +169,16 @@ struct Stages {
     Narrow bytes = narrow();
     // Otherwise the compiler asks a slow special register for it at every step.
     const unsigned thread = shuffle<kWave>(threadIdx.x % (kWideners * kWave), threadIdx.x);
-    for (Holding held; (held = bytes.next()) != Holding::nothing;) {
-      if constexpr (Types::kWidensKeys) {
-        if (held == Holding::keys) bytes.template widen<Scored>(keys(), k_ring, type, thread);
+    if constexpr (Types::kWidensKeys) {
+      for (bool is_first = true, more = true; more; is_first = false) {
+        more = bytes.has_next();
+        if (more) bytes.template widen<Scored>(keys(), k_ring, type, thread);
+        if (is_first) continue;
+        bytes.ring.await_full();
+        bytes.template widen<Half>(values(), v_ring, type, thread);
       }
-      if (held == Holding::values) bytes.template widen<Half>(values(), v_ring, type, thread);
+    } else {
+      while (bytes.has_next()) bytes.template widen<Half>(values(), v_ring, type, thread);
     }
   }
 

@@ -10,8 +10,6 @@
 
 namespace raddle {
 
-enum class Holding : int { keys, values, nothing };
-
 // One party's place in a ring whose stages each hold a step of K or of V, up to kBytesOfRow wide.
 template <int kKeys, int kBytesOfRow, int kWideners>
 struct NarrowStages {
@@ -21,12 +19,20 @@ struct NarrowStages {
 
   struct Control {
     alignas(8) char ring[Ring<kStages>::kBytes];
-    Holding held[kStages];
+    // Barriers, of which one ends its phase when its stage stays empty.
+    uint64_t closings[kStages];
   };
 
   uint32_t first;
   Ring<kStages> ring;
-  Control &control;
+  uint32_t closings;
+
+  RADDLE_DEVICE Barrier closing(unsigned stage) const { return {closings + 8 * stage}; }
+
+  RADDLE_DEVICE void init() const {
+    ring.init(kWideners);
+    for (int stage = 0; stage < kStages; ++stage) closing(stage).init(1);
+  }
 
   template <int kDim>
   RADDLE_DEVICE SharedTile<kKeys, kColumnsFor<kDim>> stage() const {
@@ -34,27 +40,27 @@ struct NarrowStages {
   }
 
   template <int kDim, typename Copier>
-  RADDLE_DEVICE void load(Holding what, const Copier &copier, Rows rows) {
+  RADDLE_DEVICE void load(const Copier &copier, Rows rows) {
     const auto found = copier.template look_up<kKeys>(rows);
     ring.await_empty();
-    if (copier.leads()) control.held[ring.stage] = what;
     copier.copy(stage<kDim>(), rows, found, ring.full());
     ring.advance();
   }
 
-  // Sends the widening warps home. The copier's threads end together, once their last copies have
-  // been read: racecheck loses the order of `held` if some of them end sooner.
+  // An empty stage tells the widening warps that no further step begins.
   template <typename Copier>
   RADDLE_DEVICE void close(const Copier &copier) {
     ring.await_empty();
-    if (copier.leads()) control.held[ring.stage] = Holding::nothing, ring.full().arrive();
-    for (int i = 1; i < kStages; ++i) ring.advance(), ring.await_empty();
-    copier.meet();
+    if (copier.leads()) closing(ring.stage).arrive(), ring.full().arrive();
+    ring.advance();
   }
 
-  RADDLE_DEVICE Holding next() const {
+  // Waits for the next stage, and passes it by if it is the empty one.
+  RADDLE_DEVICE bool has_next() {
     ring.await_full();
-    return Holding(uniform(int(control.held[ring.stage])));
+    if (!uniform(int(closing(ring.stage).has_ended(0)))) return true;
+    ring.advance();
+    return false;
   }
 
   // Passes the stage on to the next of `tiles`. A warp takes four pieces of eight rows at a time,

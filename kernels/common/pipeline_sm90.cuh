@@ -89,6 +89,18 @@ struct Barrier {
         "r"(parity)
         : "memory");
   }
+
+  // Whether `wait` would return at once.
+  RADDLE_DEVICE bool has_ended(unsigned parity) const {
+    uint32_t ended;
+    asm volatile(
+        "{.reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2;"
+        "selp.u32 %0, 1, 0, p;}"
+        : "=r"(ended)
+        : "r"(address), "r"(parity)
+        : "memory");
+    return ended;
+  }
 };
 
 // One party's place in a ring of stages that a producer fills and consumers empty. The producer
