@@ -22,20 +22,24 @@ pub fn share_bytes(a: &Tensor, b: &Tensor) -> bool {
 }
 
 /// Walks up from a's first byte and down from b's last, and sees whether the two can meet.
+#[cold]
 fn meet(a: &Tensor, b: &Tensor) -> bool {
     let ((a_first, _), (_, b_end)) = (a.byte_range(), b.byte_range());
     let mut terms = [Term::default(); 2 * MAX_RANK + 1];
     terms[..MAX_RANK].copy_from_slice(&axes(a, a.dtype.size()));
     terms[MAX_RANK..2 * MAX_RANK].copy_from_slice(&axes(b, b.dtype.size()));
     terms[2 * MAX_RANK] = Term { step: 1, most: i128::from(a.dtype.size() + b.dtype.size() - 2) };
-    reaches(&mut terms, b_end - 1 - a_first)
+    reaches(&mut terms, (b_end - 1 - a_first) as i128)
 }
 
 /// Whether two indices of the tensor name one element.
+#[inline]
 pub fn repeats_elements(tensor: &Tensor) -> bool {
-    if tensor.is_empty() || is_nested(tensor) {
-        return false;
-    }
+    !tensor.is_empty() && !is_nested(tensor) && folds_back(tensor)
+}
+
+#[cold]
+fn folds_back(tensor: &Tensor) -> bool {
     let mut all = axes(tensor, 1);
     all.sort_unstable_by_key(|term| term.step);
     // Let `top` be the axis of largest step on which two such indices differ. They differ by
@@ -54,6 +58,7 @@ pub fn repeats_elements(tensor: &Tensor) -> bool {
 }
 
 /// Whether each axis steps past all that those after it span, as in any slice of a row-major tensor.
+#[inline]
 fn is_nested(tensor: &Tensor) -> bool {
     let mut span = 0;
     tensor.shape().iter().zip(tensor.strides()).rev().all(|(&length, &stride)| {

@@ -74,8 +74,16 @@ pub struct Tensor {
     is_empty: bool,
     /// Its bytes before `address`, and from there on. They saturate.
     reach: [u64; 2],
+    /// Both are 0 past the rank.
     shape: [i64; MAX_RANK],
     strides: [i64; MAX_RANK],
+}
+
+impl Default for Tensor {
+    #[inline]
+    fn default() -> Self {
+        Self::BLANK
+    }
 }
 
 impl Tensor {
@@ -102,22 +110,21 @@ impl Tensor {
         shape: &[i64],
         strides: &[i64],
     ) -> Result<Self> {
-        let mut tensor = Self::BLANK;
-        tensor.fill(name, address, place, dtype, shape, strides).map(|()| tensor)
+        let mut tensor = Self { name, ..Self::BLANK };
+        tensor.fill(address, place, dtype, shape, strides).map(|()| tensor)
     }
 
-    /// `new` for a `BLANK` one that is where it will stay: a run has too many to move them about.
+    /// `new` for a named `BLANK` that is where it will stay: a run has too many to move them about.
     #[inline(always)]
     pub fn fill(
         &mut self,
-        name: Name,
         address: usize,
         place: Place,
         dtype: DType,
         shape: &[i64],
         strides: &[i64],
     ) -> Result<()> {
-        (self.name, self.address, self.place, self.dtype) = (name, address, place, dtype);
+        (self.address, self.place, self.dtype) = (address, place, dtype);
         self.rank = shape.len() as u8;
         if self.take_usual_axes(shape, strides) {
             Ok(())
@@ -165,7 +172,8 @@ impl Tensor {
             address as u64 & (alignment - 1) == 0,
             "{name} starts at {address:#x}, but {dtype} must be aligned to {alignment} bytes"
         );
-        let (first, end) = self.byte_range();
+        let [before, after] = self.reach.map(i128::from);
+        let (first, end) = (address as i128 - before, address as i128 + after);
         let spans_memory =
             first > 0 && end <= usize::MAX as i128 && end - first <= MAX_EXTENT.into();
         ensure!(
@@ -211,7 +219,12 @@ impl Tensor {
     #[inline]
     pub fn has_aligned_rows(&self, bytes: u64) -> bool {
         debug_assert!(bytes.is_power_of_two());
-        let strides = self.strides().iter().rev().skip(1).fold(0, |bits, stride| bits | stride);
+        let strides = match *self.strides() {
+            [] | [_] => 0,
+            [a, _] => a,
+            [a, b, c, _] => a | b | c,
+            [ref outer @ .., _] => outer.iter().fold(0, |bits, stride| bits | stride),
+        };
         let starts = self.address as u64 | (strides as u64).wrapping_mul(self.dtype.size());
         self.has_dense_rows() && starts & (bytes - 1) == 0
     }
@@ -223,6 +236,19 @@ impl Tensor {
         let mut vector = Self { rank: 1, is_empty: length == 0, reach, shape, strides, ..*self };
         vector.set_axis(0, length, self.strides().iter().sum());
         vector
+    }
+
+    /// The shape that `with_rank` gives for a rank of `N`.
+    #[inline]
+    pub fn lifted_shape<const N: usize>(&self) -> [i64; N] {
+        shifted(&self.shape, N - usize::from(self.rank), 1)
+    }
+
+    /// `N` strides in bytes, of which its own are those from `first` on. The others are 0.
+    #[inline]
+    pub fn byte_strides<const N: usize>(&self, first: usize) -> [i64; N] {
+        let (strides, size) = (shifted::<N>(&self.strides, first, 0), self.dtype.size() as i64);
+        std::array::from_fn(|axis| strides[axis] * size)
     }
 
     /// With axes of length 1 put first, up to `rank`, which is at least its own.
@@ -249,12 +275,13 @@ impl Tensor {
 
     /// The lowest address, and one past the highest, of a tensor that is not empty.
     #[inline]
-    pub fn byte_range(&self) -> (i128, i128) {
-        let (address, [before, after]) = (self.address as i128, self.reach.map(i128::from));
-        (address - before, address + after)
+    pub fn byte_range(&self) -> (usize, usize) {
+        let [before, after] = self.reach;
+        (self.address.wrapping_sub(before as usize), self.address.wrapping_add(after as usize))
     }
 
     /// The shape, if the rank is `N`. `axes` names them for the message.
+    #[inline]
     pub fn dims<const N: usize>(&self, axes: &str) -> Result<[i64; N]> {
         self.shape().try_into().map_err(|_| self.wrong_rank(N, axes))
     }
@@ -265,21 +292,39 @@ impl Tensor {
         Error::Invalid(format!("{name} has shape {shape:?}, but must have rank {rank}: ({axes})"))
     }
 
-    #[inline]
-    pub fn expect_shape(&self, expected: &[i64], axes: &str) -> Result<()> {
-        let (name, shape) = (self.name, self.shape());
-        ensure!(
-            shape.iter().eq(expected),
-            "{name} has shape {shape:?}, but must be {expected:?}: ({axes})"
-        );
-        Ok(())
+    #[inline(always)]
+    pub fn has_shape(&self, shape: &[i64]) -> bool {
+        usize::from(self.rank) == shape.len() && self.shape.iter().zip(shape).all(|(a, b)| a == b)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn expect_shape(&self, expected: &[i64], axes: &str) -> Result<()> {
+        if self.has_shape(expected) { Ok(()) } else { Err(self.wrong_shape(expected, axes)) }
+    }
+
+    #[cold]
+    pub fn wrong_shape(&self, expected: &[i64], axes: &str) -> Error {
+        let (name, shape) = (self.name, self.shape());
+        Error::Invalid(format!("{name} has shape {shape:?}, but must be {expected:?}: ({axes})"))
+    }
+
+    #[inline(always)]
     pub fn expect_dtype(&self, expected: DType) -> Result<()> {
-        let (name, dtype) = (self.name, self.dtype);
-        ensure!(dtype == expected, "{name} is {dtype}, but must be {expected}");
-        Ok(())
+        if self.dtype == expected { Ok(()) } else { Err(self.wrong_dtype(expected)) }
+    }
+
+    #[cold]
+    fn wrong_dtype(&self, expected: DType) -> Error {
+        Error::Invalid(format!("{} is {}, but must be {expected}", self.name, self.dtype))
+    }
+}
+
+/// `added` times `filler`, and then the first of `numbers`.
+#[inline(always)]
+fn shifted<const N: usize>(numbers: &[i64; MAX_RANK], added: usize, filler: i64) -> [i64; N] {
+    match added {
+        0 => std::array::from_fn(|axis| numbers[axis]),
+        _ => std::array::from_fn(|axis| axis.checked_sub(added).map_or(filler, |own| numbers[own])),
     }
 }
 

@@ -65,6 +65,9 @@ pub trait Device: Events + Send + Sync {
 
     fn place(&self, kind: MemoryKind) -> Place;
 
+    /// Runs `body` with the device current on this thread, which spares each call in it that work.
+    fn while_current(&self, body: &dyn Fn() -> Result<()>) -> Result<()>;
+
     /// Checks that the device can run on `stream` and reach each tensor.
     ///
     /// # Safety

@@ -12,6 +12,7 @@ use crate::ops::{Operation, check_disjoint};
 use crate::tensor::Tensor;
 
 /// A run's arguments, with the caller's workspace and report. An absent address is 0.
+#[derive(Default)]
 pub struct Call<Args> {
     pub args: Args,
     pub workspace: usize,
@@ -73,9 +74,6 @@ impl<Op: Operation> Plan<Op> {
     /// The call's tensors, workspace and report are valid memory until `stream`, which is 0 or
     /// live, has passed the run.
     pub unsafe fn run(&self, call: &Call<Op::Args>, stream: Stream) -> Result<()> {
-        // SAFETY: the caller vouches for the stream.
-        let choice = unsafe { self.check(call, stream) }?;
-        check_room(call.workspace_bytes, choice)?;
         let loan = Loan {
             stream,
             workspace: call.workspace,
@@ -83,8 +81,14 @@ impl<Op: Operation> Plan<Op> {
             tag: call.tag,
             draft: 0,
         };
-        // SAFETY: the checks above and the caller's promise are together what `enqueue` asks for.
-        unsafe { self.enqueue(&call.args, choice, loan) }
+        let choice = self.choose(&call.args)?;
+        // SAFETY: the caller vouches for the stream. The checks and the caller's promise are
+        // together what `enqueue` asks for.
+        self.context.device().while_current(&|| unsafe {
+            self.check_memory(call, stream)?;
+            check_room(call.workspace_bytes, choice)?;
+            self.enqueue(&call.args, choice, loan)
+        })
     }
 
     /// All that can refuse a run, but for the size of its workspace.
@@ -146,22 +150,26 @@ impl<Op: Operation> Plan<Op> {
     /// # Safety
     /// `stream` is 0 or live.
     unsafe fn check_memory(&self, call: &Call<Op::Args>, stream: Stream) -> Result<()> {
-        let bytes = call.workspace_bytes;
-        let workspace = (bytes != 0).then(|| self.workspace(call.workspace, bytes)).transpose()?;
-        let report =
-            (call.report != 0).then(|| self.context.report_view(call.report)).transpose()?;
+        let (mut workspace, mut report) = (Tensor::BLANK, Tensor::BLANK);
         // `for_each` goes through nested iterators several times as fast as a loop does.
         let mut all = SmallVec::<[&Tensor; 32]>::new();
         Op::inputs(&call.args).for_each(|tensor| all.push(tensor));
         let inputs = all.len();
         Op::outputs(&call.args).for_each(|tensor| all.push(tensor));
-        [&workspace, &report].into_iter().flatten().for_each(|tensor| all.push(tensor));
+        if call.workspace_bytes != 0 {
+            self.fill_workspace(&mut workspace, call.workspace, call.workspace_bytes)?;
+            all.push(&workspace);
+        }
+        if call.report != 0 {
+            self.context.fill_report(&mut report, call.report)?;
+            all.push(&report);
+        }
         check_disjoint(&all, inputs)?;
         // SAFETY: the caller vouches for the stream.
         unsafe { self.context.device().check_reach(stream, &all) }
     }
 
-    fn workspace(&self, address: usize, bytes: u64) -> Result<Tensor> {
+    fn fill_workspace(&self, blank: &mut Tensor, address: usize, bytes: u64) -> Result<()> {
         ensure!(address != 0, "workspace is null, but workspace_bytes is {bytes}");
         ensure!(bytes < 1 << 60, "workspace_bytes is {bytes}, which no memory holds");
         ensure!(
@@ -169,7 +177,8 @@ impl<Op: Operation> Plan<Op> {
             "workspace starts at {address:#x}, but must be aligned to {WORKSPACE_ALIGNMENT} bytes"
         );
         let place = self.context.device().place(MemoryKind::Device);
-        Tensor::new("workspace".into(), address, place, DType::U8, &[bytes as i64], &[1])
+        blank.name = "workspace".into();
+        blank.fill(address, place, DType::U8, &[bytes as i64], &[1])
     }
 
     /// # Safety

@@ -10,11 +10,12 @@ use crate::ops::report::{REPORT_BYTES, ReportWords};
 use crate::tensor::{Place, Tensor};
 
 impl Context {
-    /// The report at `address` as a tensor, for the checks that tensors get.
-    pub(super) fn report_view(&self, address: usize) -> Result<Tensor> {
+    /// Makes a tensor of the report at `address`, for the checks that tensors get.
+    pub(super) fn fill_report(&self, blank: &mut Tensor, address: usize) -> Result<()> {
         ensure!(address != 0, "report is null");
         let place = self.device().place(MemoryKind::Device);
-        Tensor::new("report".into(), address, place, DType::U64, &[REPORT_BYTES as i64 / 8], &[1])
+        blank.name = "report".into();
+        blank.fill(address, place, DType::U64, &[REPORT_BYTES as i64 / 8], &[1])
     }
 
     /// # Safety
@@ -39,7 +40,7 @@ impl Context {
 
     /// Reads a report in host-visible memory as it stands now, while runs may be adding to it.
     pub unsafe fn poll_report(&self, address: usize) -> Result<ReportWords> {
-        self.report_view(address)?;
+        self.fill_report(&mut Tensor::default(), address)?;
         ensure!(
             Unsupported: !matches!(self.device().locate(address)?, Place::Device(..)),
             "report is in device memory, but a poll reads pinned memory: keep it there, or copy it there"
@@ -75,7 +76,8 @@ impl Context {
     }
 
     unsafe fn check_report(&self, address: usize, stream: Stream) -> Result<()> {
-        let view = self.report_view(address)?;
+        let mut view = Tensor::BLANK;
+        self.fill_report(&mut view, address)?;
         // SAFETY: the caller vouches for the stream.
         unsafe { self.device().check_reach(stream, &[&view]) }
     }

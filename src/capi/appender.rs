@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{Growing, check_bits, check_reserved, destroy, optional, or_default};
+use super::boundary::{Growing, check_bits, check_reserved, destroy, or_default};
 use super::choice::raddle_choice;
 use super::context::raddle_context;
 use super::plans::{self, Handle};
@@ -13,7 +13,7 @@ use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::Result;
 use crate::ops::append::{Append, AppendArgs};
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
-use crate::ops::float8::Scale;
+use crate::tensor::Tensor;
 
 /// A bit of `raddle_appender_args.flags`: `kv_lens` counts the new tokens already, and is left as it
 /// is. So a model's layers share one `kv_lens`, which the first of them makes longer.
@@ -105,18 +105,6 @@ unsafe impl Growing for raddle_appender_info {
     const FIRST_SIZE: usize = 16;
 }
 
-/// `names` are the number's and the tensor's.
-fn read_scale(
-    names: [&'static str; 2],
-    number: f64,
-    tensor: &raddle_tensor,
-    present: u32,
-    bit: u32,
-) -> Result<Scale> {
-    let number = optional(names[0], number, present, bit)?;
-    Ok(Scale { name: names[0], number, tensor: tensor.optional(names[1])? })
-}
-
 impl Handle for raddle_appender {
     const NAME: &str = "appender";
     type Op = Append;
@@ -133,44 +121,28 @@ impl Handle for raddle_appender {
         Plan::new(context, op.validated()?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<AppendArgs>> {
+    unsafe fn read(args: &Self::Args, call: &mut Call<AppendArgs>) -> Result<()> {
         check_bits("present", args.present, 2 * RADDLE_APPENDER_HAS_V_SCALE - 1)?;
         check_reserved("args", args.reserved)?;
         let counted = u64::from(RADDLE_APPENDER_COUNTED);
         check_bits("flags", args.flags, counted)?;
-        Ok(Call {
-            args: AppendArgs {
-                k: args.k.required("k")?,
-                v: args.v.optional("v")?,
-                k_cache: args.k_cache.required("k_cache")?,
-                v_cache: args.v_cache.optional("v_cache")?,
-                kv_lens: Some(args.kv_lens.required("kv_lens")?),
-                page_table: args.page_table.optional("page_table")?,
-                new_lens: args.new_lens.optional("new_lens")?,
-                new_starts: args.new_starts.optional("new_starts")?,
-                scales: [
-                    read_scale(
-                        ["k_scale", "k_scales"],
-                        args.k_scale,
-                        &args.k_scales,
-                        args.present,
-                        RADDLE_APPENDER_HAS_K_SCALE,
-                    )?,
-                    read_scale(
-                        ["v_scale", "v_scales"],
-                        args.v_scale,
-                        &args.v_scales,
-                        args.present,
-                        RADDLE_APPENDER_HAS_V_SCALE,
-                    )?,
-                ],
-                is_counted: args.flags & counted != 0,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
+        own.is_counted = args.flags & counted != 0;
+        args.k.fill(&mut own.k, "k")?;
+        args.v.fill_optional(&mut own.v, "v")?;
+        args.k_cache.fill(&mut own.k_cache, "k_cache")?;
+        args.v_cache.fill_optional(&mut own.v_cache, "v_cache")?;
+        args.kv_lens.fill(own.kv_lens.insert(Tensor::BLANK), "kv_lens")?;
+        args.page_table.fill_optional(&mut own.page_table, "page_table")?;
+        args.new_lens.fill_optional(&mut own.new_lens, "new_lens")?;
+        args.new_starts.fill_optional(&mut own.new_starts, "new_starts")?;
+        let [k, v] = &mut own.scales;
+        k.take_number("k_scale", args.k_scale, args.present, RADDLE_APPENDER_HAS_K_SCALE)?;
+        args.k_scales.fill_optional(&mut k.tensor, "k_scales")?;
+        v.take_number("v_scale", args.v_scale, args.present, RADDLE_APPENDER_HAS_V_SCALE)?;
+        args.v_scales.fill_optional(&mut v.tensor, "v_scales")
     }
 
     fn completed(desc: Self::Desc, args: &AppendArgs) -> Result<Self::Desc> {

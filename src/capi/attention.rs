@@ -16,9 +16,7 @@ use crate::error::{Error, Result, ensure};
 use crate::ops::Bound;
 use crate::ops::attention::{Attention, AttentionArgs, Features, Shape};
 use crate::ops::choice::{Forced, WORKSPACE_ALIGNMENT};
-use crate::ops::float8::Scale;
 use crate::ops::stored::MAX_STORED_BYTES;
-use crate::tensor::Tensor;
 
 /// Bits of `raddle_attention_desc.features`. With this one, a query sees no key past its position.
 pub const RADDLE_ATTENTION_CAUSAL: u32 = 1;
@@ -276,96 +274,6 @@ impl TryFrom<raddle_attention_desc> for Attention {
     }
 }
 
-impl TryFrom<&raddle_attention_args> for Call<AttentionArgs> {
-    type Error = Error;
-
-    fn try_from(args: &raddle_attention_args) -> Result<Self> {
-        check_reserved("args", args.reserved)?;
-        check_bits("present", args.present, 2 * RADDLE_ATTENTION_HAS_OUT_SCALE - 1)?;
-        let whole = |field, value: i64, bit| optional(field, value, args.present, bit);
-        let scale = |name, number: f64, bit| optional(name, number, args.present, bit);
-        let mut call = Self {
-            args: AttentionArgs {
-                q: Tensor::BLANK,
-                k: Tensor::BLANK,
-                v: Tensor::BLANK,
-                out: Tensor::BLANK,
-                lse: None,
-                kv_lens: None,
-                q_offsets: None,
-                q_lens: None,
-                q_starts: None,
-                kv_starts: None,
-                page_table: None,
-                alibi: None,
-                bias: None,
-                sinks: None,
-                amax: None,
-                scales: [
-                    Scale {
-                        name: "q_scale",
-                        number: scale("q_scale", args.q_scale, RADDLE_ATTENTION_HAS_Q_SCALE)?,
-                        tensor: None,
-                    },
-                    Scale {
-                        name: "k_scale",
-                        number: scale("k_scale", args.k_scale, RADDLE_ATTENTION_HAS_K_SCALE)?,
-                        tensor: None,
-                    },
-                    Scale {
-                        name: "v_scale",
-                        number: scale("v_scale", args.v_scale, RADDLE_ATTENTION_HAS_V_SCALE)?,
-                        tensor: None,
-                    },
-                    Scale {
-                        name: "out_scale",
-                        number: scale("out_scale", args.out_scale, RADDLE_ATTENTION_HAS_OUT_SCALE)?,
-                        tensor: None,
-                    },
-                ],
-                softcap: args.softcap,
-                scale: scale("scale", args.scale, RADDLE_ATTENTION_HAS_SCALE)?,
-                q_offset: whole("q_offset", args.q_offset, RADDLE_ATTENTION_HAS_Q_OFFSET)?,
-                window_left: whole(
-                    "window_left",
-                    args.window_left,
-                    RADDLE_ATTENTION_HAS_WINDOW_LEFT,
-                )?,
-                window_right: whole(
-                    "window_right",
-                    args.window_right,
-                    RADDLE_ATTENTION_HAS_WINDOW_RIGHT,
-                )?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        };
-        let own = &mut call.args;
-        args.q.fill(&mut own.q, "q".into())?;
-        args.k.fill(&mut own.k, "k".into())?;
-        args.v.fill(&mut own.v, "v".into())?;
-        args.out.fill(&mut own.out, "out".into())?;
-        args.lse.read_into(&mut own.lse, "lse")?;
-        args.kv_lens.read_into(&mut own.kv_lens, "kv_lens")?;
-        args.q_offsets.read_into(&mut own.q_offsets, "q_offsets")?;
-        args.q_lens.read_into(&mut own.q_lens, "q_lens")?;
-        args.q_starts.read_into(&mut own.q_starts, "q_starts")?;
-        args.kv_starts.read_into(&mut own.kv_starts, "kv_starts")?;
-        args.page_table.read_into(&mut own.page_table, "page_table")?;
-        args.alibi.read_into(&mut own.alibi, "alibi")?;
-        args.bias.read_into(&mut own.bias, "bias")?;
-        args.sinks.read_into(&mut own.sinks, "sinks")?;
-        args.amax.read_into(&mut own.amax, "amax")?;
-        args.q_scales.read_into(&mut own.scales[0].tensor, "q_scales")?;
-        args.k_scales.read_into(&mut own.scales[1].tensor, "k_scales")?;
-        args.v_scales.read_into(&mut own.scales[2].tensor, "v_scales")?;
-        args.out_scales.read_into(&mut own.scales[3].tensor, "out_scales")?;
-        Ok(call)
-    }
-}
-
 impl raddle_attention_desc {
     /// # Safety
     /// `stored_choice` is null, or holds `stored_choice_bytes` bytes.
@@ -435,8 +343,43 @@ impl Handle for raddle_attention {
         unsafe { desc.plan(context) }.map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<AttentionArgs>> {
-        args.try_into()
+    unsafe fn read(args: &Self::Args, call: &mut Call<AttentionArgs>) -> Result<()> {
+        check_reserved("args", args.reserved)?;
+        check_bits("present", args.present, 2 * RADDLE_ATTENTION_HAS_OUT_SCALE - 1)?;
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let (own, present) = (&mut call.args, args.present);
+        let [q, k, v, out] = &mut own.scales;
+        q.take_number("q_scale", args.q_scale, present, RADDLE_ATTENTION_HAS_Q_SCALE)?;
+        k.take_number("k_scale", args.k_scale, present, RADDLE_ATTENTION_HAS_K_SCALE)?;
+        v.take_number("v_scale", args.v_scale, present, RADDLE_ATTENTION_HAS_V_SCALE)?;
+        out.take_number("out_scale", args.out_scale, present, RADDLE_ATTENTION_HAS_OUT_SCALE)?;
+        let whole = |field, value: i64, bit| optional(field, value, present, bit);
+        own.softcap = args.softcap;
+        own.scale = optional("scale", args.scale, present, RADDLE_ATTENTION_HAS_SCALE)?;
+        own.q_offset = whole("q_offset", args.q_offset, RADDLE_ATTENTION_HAS_Q_OFFSET)?;
+        own.window_left = whole("window_left", args.window_left, RADDLE_ATTENTION_HAS_WINDOW_LEFT)?;
+        own.window_right =
+            whole("window_right", args.window_right, RADDLE_ATTENTION_HAS_WINDOW_RIGHT)?;
+        args.q.fill(&mut own.q, "q")?;
+        args.k.fill(&mut own.k, "k")?;
+        args.v.fill(&mut own.v, "v")?;
+        args.out.fill(&mut own.out, "out")?;
+        args.lse.fill_optional(&mut own.lse, "lse")?;
+        args.kv_lens.fill_optional(&mut own.kv_lens, "kv_lens")?;
+        args.q_offsets.fill_optional(&mut own.q_offsets, "q_offsets")?;
+        args.q_lens.fill_optional(&mut own.q_lens, "q_lens")?;
+        args.q_starts.fill_optional(&mut own.q_starts, "q_starts")?;
+        args.kv_starts.fill_optional(&mut own.kv_starts, "kv_starts")?;
+        args.page_table.fill_optional(&mut own.page_table, "page_table")?;
+        args.alibi.fill_optional(&mut own.alibi, "alibi")?;
+        args.bias.fill_optional(&mut own.bias, "bias")?;
+        args.sinks.fill_optional(&mut own.sinks, "sinks")?;
+        args.amax.fill_optional(&mut own.amax, "amax")?;
+        args.q_scales.fill_optional(&mut q.tensor, "q_scales")?;
+        args.k_scales.fill_optional(&mut k.tensor, "k_scales")?;
+        args.v_scales.fill_optional(&mut v.tensor, "v_scales")?;
+        args.out_scales.fill_optional(&mut out.tensor, "out_scales")
     }
 
     fn completed(desc: Self::Desc, args: &AttentionArgs) -> Result<Self::Desc> {

@@ -9,7 +9,7 @@ use super::boundary::{
 };
 use super::choice::raddle_choice;
 use super::context::raddle_context;
-use super::linear::{activation, layer, out_dtype, raddle_activation};
+use super::linear::{activation, fill_layer, out_dtype, raddle_activation};
 use super::plans::{self, Handle};
 use super::report::raddle_report;
 use super::scaling::raddle_scaling;
@@ -19,7 +19,7 @@ use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::{Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
-use crate::ops::int8::{Chain, ChainArgs, MAX_LAYERS, Side, in_layer, is_byte};
+use crate::ops::int8::{Chain, ChainArgs, Layer, MAX_LAYERS, Scaling, Side, in_layer, is_byte};
 
 /// Layers that one call runs in turn, with the results that `raddle_linear` gives each. It holds
 /// its own packed copy of their tensors. It never changes, and threads may share it.
@@ -134,7 +134,8 @@ unsafe fn read_chain(desc: raddle_chain_desc) -> Result<Chain> {
             let given: raddle_layer = read_sized(*desc.layers.add(number), "layer")?;
             check_reserved("layer", given.reserved)?;
             let scalings = [&given.x_scaling, &given.w_scaling, &given.out_scaling];
-            let layer = layer(&given.w, ptr::null(), &given.bias, scalings)?;
+            let mut layer = Layer::default();
+            fill_layer(&mut layer, &given.w, ptr::null(), &given.bias, scalings)?;
             Ok((layer, activation(given.activation)?, out_dtype(given.out_dtype)?))
         };
         let (layer, activation, out_dtype) = in_layer(number, read())?;
@@ -155,21 +156,17 @@ impl Handle for raddle_chain {
         unsafe { Plan::chained(context, read_chain(desc)?, stream) }.map(Arc::new).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<ChainArgs>> {
+    unsafe fn read(args: &Self::Args, call: &mut Call<ChainArgs>) -> Result<()> {
         check_reserved("args", args.reserved)?;
         check_bits("present", args.present, 0)?;
-        let is_given = args.x_scaling != raddle_scaling::default();
-        Ok(Call {
-            args: ChainArgs {
-                x: args.x.required("x")?,
-                x_scaling: is_given.then(|| args.x_scaling.read(Side::X)).transpose()?,
-                out: args.out.required("out")?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
+        args.x.fill(&mut own.x, "x")?;
+        if !args.x_scaling.is_absent() {
+            args.x_scaling.fill(own.x_scaling.insert(Scaling::default()), Side::X)?;
+        }
+        args.out.fill(&mut own.out, "out")
     }
 
     fn completed(desc: Self::Desc, ChainArgs { x, .. }: &ChainArgs) -> Result<Self::Desc> {

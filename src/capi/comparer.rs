@@ -104,26 +104,6 @@ impl TryFrom<raddle_comparer_desc> for Compare {
     }
 }
 
-impl TryFrom<&raddle_comparer_args> for Call<CompareArgs> {
-    type Error = Error;
-
-    fn try_from(args: &raddle_comparer_args) -> Result<Self> {
-        check_reserved("args", args.reserved)?;
-        check_bits("present", args.present, 0)?;
-        Ok(Self {
-            args: CompareArgs {
-                a: args.a.required("a")?,
-                b: args.b.required("b")?,
-                output: args.out.required("out")?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
-    }
-}
-
 impl Handle for raddle_comparer {
     const NAME: &str = "comparer";
     type Op = Compare;
@@ -135,8 +115,15 @@ impl Handle for raddle_comparer {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<CompareArgs>> {
-        args.try_into()
+    unsafe fn read(args: &Self::Args, call: &mut Call<CompareArgs>) -> Result<()> {
+        check_reserved("args", args.reserved)?;
+        check_bits("present", args.present, 0)?;
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
+        args.a.fill(&mut own.a, "a")?;
+        args.b.fill(&mut own.b, "b")?;
+        args.out.fill(&mut own.output, "out")
     }
 
     fn completed(desc: Self::Desc, args: &CompareArgs) -> Result<Self::Desc> {

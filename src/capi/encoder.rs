@@ -11,7 +11,7 @@ use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{dtype, optional_dtype, raddle_dtype, raddle_tensor};
 use crate::backend::{Call, Context, Plan, Stream};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::ops::Bound;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
 use crate::ops::encode::{BadRows, BitOrder, Encode, EncodeArgs, EncodeRequest, Span};
@@ -186,37 +186,6 @@ impl raddle_encoder_desc {
     }
 }
 
-impl TryFrom<&raddle_encoder_args> for Call<EncodeArgs> {
-    type Error = Error;
-
-    fn try_from(args: &raddle_encoder_args) -> Result<Self> {
-        check_reserved("args", args.reserved)?;
-        let (input, local_squares) =
-            (args.input.required("input")?, args.local_squares.optional("local_squares")?);
-        Ok(Self {
-            args: EncodeArgs {
-                input,
-                output: match local_squares {
-                    Some(_) => args.out.optional("out")?,
-                    None => Some(args.out.required("out")?),
-                },
-                norms: args.norms.optional("norms")?,
-                scalars: scalars(
-                    args.present,
-                    [args.scale, args.offset, args.alpha, args.pad_with],
-                )?,
-                shard: Span { first: args.shard_first, count: args.shard_count },
-                local_squares,
-                total_squares: args.total_squares.optional("total_squares")?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
-    }
-}
-
 impl Handle for raddle_encoder {
     const NAME: &str = "encoder";
     type Op = Encode;
@@ -229,8 +198,21 @@ impl Handle for raddle_encoder {
         Plan::new(context, unsafe { desc.read() }?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<EncodeArgs>> {
-        args.try_into()
+    unsafe fn read(args: &Self::Args, call: &mut Call<EncodeArgs>) -> Result<()> {
+        check_reserved("args", args.reserved)?;
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
+        args.input.fill(&mut own.input, "input")?;
+        args.local_squares.fill_optional(&mut own.local_squares, "local_squares")?;
+        match own.local_squares {
+            Some(_) => args.out.fill_optional(&mut own.output, "out")?,
+            None => args.out.fill(own.output.insert(Tensor::BLANK), "out")?,
+        }
+        args.norms.fill_optional(&mut own.norms, "norms")?;
+        own.scalars = scalars(args.present, [args.scale, args.offset, args.alpha, args.pad_with])?;
+        own.shard = Span { first: args.shard_first, count: args.shard_count };
+        args.total_squares.fill_optional(&mut own.total_squares, "total_squares")
     }
 
     fn completed(desc: Self::Desc, args: &EncodeArgs) -> Result<Self::Desc> {

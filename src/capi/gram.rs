@@ -120,25 +120,6 @@ impl TryFrom<raddle_gram_desc> for Gram {
     }
 }
 
-impl TryFrom<&raddle_gram_args> for Call<GramArgs> {
-    type Error = Error;
-
-    fn try_from(args: &raddle_gram_args) -> Result<Self> {
-        Ok(Self {
-            args: GramArgs {
-                a: args.a.required("a")?,
-                b: args.b.optional("b")?,
-                output: args.out.required("out")?,
-                scalars: scalars(args.present, [args.scale, args.offset, args.alpha, 0.0])?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: 0,
-            tag: 0,
-        })
-    }
-}
-
 impl Handle for raddle_gram {
     const NAME: &str = "gram";
     type Op = Gram;
@@ -150,8 +131,14 @@ impl Handle for raddle_gram {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<GramArgs>> {
-        args.try_into()
+    unsafe fn read(args: &Self::Args, call: &mut Call<GramArgs>) -> Result<()> {
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        let own = &mut call.args;
+        args.a.fill(&mut own.a, "a")?;
+        args.b.fill_optional(&mut own.b, "b")?;
+        args.out.fill(&mut own.output, "out")?;
+        own.scalars = scalars(args.present, [args.scale, args.offset, args.alpha, 0.0])?;
+        Ok(())
     }
 
     fn completed(desc: Self::Desc, args: &GramArgs) -> Result<Self::Desc> {

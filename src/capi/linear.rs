@@ -140,32 +140,30 @@ pub(super) fn out_dtype(code: raddle_dtype) -> Result<DType> {
     Ok(optional_dtype("out_dtype", code)?.unwrap_or(DType::F32))
 }
 
-/// The scalings are those of the input, the weights and the output.
+/// Fills a default `layer`. The scalings are those of the input, the weights and the output.
 ///
 /// # Safety
 /// `packed` is null or live.
-pub(super) unsafe fn layer(
+pub(super) unsafe fn fill_layer(
+    layer: &mut Layer,
     w: &raddle_tensor,
     packed: *const raddle_packed,
     bias: &raddle_tensor,
     [x_scaling, w_scaling, out_scaling]: [&raddle_scaling; 3],
-) -> Result<Layer> {
-    let (w, w_sums) = if packed.is_null() {
-        (w.required("w")?, None)
+) -> Result<()> {
+    if packed.is_null() {
+        w.fill(&mut layer.w, "w")?;
     } else {
         ensure!(w.is_absent(), "w and packed are both given, but a layer has one set of weights");
         // SAFETY: the caller vouches for the handle.
         let packed = &unsafe { borrow(packed, "packed") }?.0;
-        (packed.w, Some(packed.sums))
-    };
-    Ok(Layer {
-        w,
-        w_sums,
-        bias: bias.optional("bias")?,
-        x_scaling: x_scaling.read(Side::X)?,
-        w_scaling: w_scaling.read(Side::W)?,
-        out_scaling: out_scaling.read(Side::Out)?,
-    })
+        layer.w = packed.w;
+        layer.w_sums = Some(packed.sums);
+    }
+    bias.fill_optional(&mut layer.bias, "bias")?;
+    x_scaling.fill(&mut layer.x_scaling, Side::X)?;
+    w_scaling.fill(&mut layer.w_scaling, Side::W)?;
+    out_scaling.fill(&mut layer.out_scaling, Side::Out)
 }
 
 impl TryFrom<raddle_linear_desc> for Linear {
@@ -210,23 +208,17 @@ impl Handle for raddle_linear {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<LinearArgs>> {
+    unsafe fn read(args: &Self::Args, call: &mut Call<LinearArgs>) -> Result<()> {
         check_reserved("args", args.reserved)?;
         check_bits("present", args.present, 0)?;
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
         let scalings = [&args.x_scaling, &args.w_scaling, &args.out_scaling];
-        Ok(Call {
-            args: LinearArgs {
-                x: args.x.required("x")?,
-                // SAFETY: the caller vouches for the handle.
-                layer: unsafe { layer(&args.w, args.packed, &args.bias, scalings) }?,
-                out: args.out.required("out")?,
-                spoiled: None,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
+        args.x.fill(&mut own.x, "x")?;
+        // SAFETY: the caller vouches for the handle.
+        unsafe { fill_layer(&mut own.layer, &args.w, args.packed, &args.bias, scalings) }?;
+        args.out.fill(&mut own.out, "out")
     }
 
     fn completed(

@@ -100,31 +100,6 @@ impl TryFrom<raddle_merger_desc> for Merge {
     }
 }
 
-/// # Safety
-/// The two lists are null or hold `parts` tensors.
-unsafe fn read_call(args: &raddle_merger_args) -> Result<Call<MergeArgs>> {
-    check_bits("present", args.present, 0)?;
-    check_part_count("parts", args.parts)?;
-    check_pointer(args.outs, "outs")?;
-    check_pointer(args.lses, "lses")?;
-    let (count, mut parts) = (args.parts as usize, Vec::new());
-    ensure!(OutOfMemory: parts.try_reserve_exact(count).is_ok(), "the host cannot list {count} parts");
-    parts.resize(count, [Tensor::BLANK; 2]);
-    for (index, [own_out, own_lse]) in parts.iter_mut().enumerate() {
-        // SAFETY: neither list is null, so each holds `count` tensors.
-        let (out, lse) = unsafe { (&*args.outs.add(index), &*args.lses.add(index)) };
-        out.fill(own_out, Name("outs", Some(index as u32)))?;
-        lse.fill(own_lse, Name("lses", Some(index as u32)))?;
-    }
-    Ok(Call {
-        args: MergeArgs { parts, out: args.out.required("out")?, lse: args.lse.optional("lse")? },
-        workspace: args.workspace.expose_provenance(),
-        workspace_bytes: args.workspace_bytes,
-        report: 0,
-        tag: 0,
-    })
-}
-
 impl raddle_merger_desc {
     /// Fills each zero type, size and bound from the tensors.
     fn completed(self, args: &MergeArgs) -> Result<Self> {
@@ -151,9 +126,24 @@ impl Handle for raddle_merger {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<MergeArgs>> {
-        // SAFETY: the caller vouches for the two lists.
-        unsafe { read_call(args) }
+    unsafe fn read(args: &Self::Args, call: &mut Call<MergeArgs>) -> Result<()> {
+        check_bits("present", args.present, 0)?;
+        check_part_count("parts", args.parts)?;
+        check_pointer(args.outs, "outs")?;
+        check_pointer(args.lses, "lses")?;
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        let (own, count) = (&mut call.args, args.parts as usize);
+        let has_room = own.parts.try_reserve_exact(count).is_ok();
+        ensure!(OutOfMemory: has_room, "the host cannot list {count} parts");
+        own.parts.resize(count, [Tensor::BLANK; 2]);
+        for (index, [own_out, own_lse]) in own.parts.iter_mut().enumerate() {
+            // SAFETY: neither list is null, so each holds `count` tensors.
+            let (out, lse) = unsafe { (&*args.outs.add(index), &*args.lses.add(index)) };
+            out.fill(own_out, Name("outs", Some(index as u32)))?;
+            lse.fill(own_lse, Name("lses", Some(index as u32)))?;
+        }
+        args.out.fill(&mut own.out, "out")?;
+        args.lse.fill_optional(&mut own.lse, "lse")
     }
 
     fn completed(desc: Self::Desc, args: &MergeArgs) -> Result<Self::Desc> {

@@ -9,6 +9,7 @@ use super::boundary::{
 };
 use super::choice::raddle_choice;
 use super::context::raddle_context;
+use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use crate::backend::{Call, Context, Plan, Stream};
 use crate::error::Result;
@@ -20,7 +21,7 @@ pub(super) type ArgsOf<H> = <<H as Handle>::Op as Operation>::Args;
 pub(super) trait Handle: Sized {
     /// The parameter's name in a message.
     const NAME: &str;
-    type Op: Operation;
+    type Op: Operation<Args: Default>;
     type Desc: Growing;
     type Args: Growing;
     type Info: Growing;
@@ -31,9 +32,19 @@ pub(super) trait Handle: Sized {
     /// Each pointer in `desc` is null or valid, and the stream is 0 or live.
     unsafe fn new(context: &Context, desc: Self::Desc, stream: Stream) -> Result<Self>;
 
+    /// Fills a default `call` where it lies, since moving one costs as much as checking it.
+    ///
     /// # Safety
     /// Each list in `args` is null or valid.
-    unsafe fn call(args: &Self::Args) -> Result<Call<ArgsOf<Self>>>;
+    unsafe fn read(args: &Self::Args, call: &mut Call<ArgsOf<Self>>) -> Result<()>;
+
+    /// # Safety
+    /// As for `read`.
+    unsafe fn call(args: &Self::Args) -> Result<Call<ArgsOf<Self>>> {
+        let mut call = Call::default();
+        // SAFETY: the caller vouches for the lists.
+        unsafe { Self::read(args, &mut call) }.map(|()| call)
+    }
 
     /// A one-call form's description, with what it leaves at zero taken from the tensors.
     fn completed(desc: Self::Desc, args: &ArgsOf<Self>) -> Result<Self::Desc>;
@@ -41,6 +52,16 @@ pub(super) trait Handle: Sized {
     fn plan(&self) -> &Plan<Self::Op>;
 
     fn info(&self) -> Self::Info;
+}
+
+impl<Args> Call<Args> {
+    pub(super) fn take_workspace(&mut self, workspace: *mut c_void, bytes: u64) {
+        (self.workspace, self.workspace_bytes) = (workspace.expose_provenance(), bytes);
+    }
+
+    pub(super) fn take_report(&mut self, report: *mut raddle_report, tag: u32) {
+        (self.report, self.tag) = (report.expose_provenance(), tag);
+    }
 }
 
 pub(super) unsafe fn create<H: Handle>(
@@ -103,11 +124,9 @@ pub(super) unsafe fn run<H: Handle>(
         guard(error, || {
             let plan = borrow(handle, H::NAME)?.plan();
             let mut room = MaybeUninit::uninit();
-            // Matched in place, since a call is too large to move for nothing.
-            match &H::call(view_sized(args, "args", &mut room)?) {
-                Ok(call) => plan.run(call, boundary::stream(stream)),
-                Err(error) => Err(error.clone()),
-            }
+            let mut call = Call::default();
+            H::read(view_sized(args, "args", &mut room)?, &mut call)?;
+            plan.run(&call, boundary::stream(stream))
         })
     }
 }

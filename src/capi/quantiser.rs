@@ -133,22 +133,17 @@ impl Handle for raddle_quantiser {
         Plan::new(context, desc.try_into()?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<QuantiseArgs>> {
+    unsafe fn read(args: &Self::Args, call: &mut Call<QuantiseArgs>) -> Result<()> {
         check_reserved("args", args.reserved)?;
         check_bits("present", args.present, 0)?;
-        Ok(Call {
-            args: QuantiseArgs {
-                input: args.input.required("input")?,
-                output: args.out.required("out")?,
-                given: args.given.read(Side::Given)?,
-                scales: args.scales.optional("scales")?,
-                zeros: args.zeros.optional("zeros")?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
+        args.input.fill(&mut own.input, "input")?;
+        args.out.fill(&mut own.output, "out")?;
+        args.given.fill(&mut own.given, Side::Given)?;
+        args.scales.fill_optional(&mut own.scales, "scales")?;
+        args.zeros.fill_optional(&mut own.zeros, "zeros")
     }
 
     fn completed(desc: Self::Desc, args: &QuantiseArgs) -> Result<Self::Desc> {

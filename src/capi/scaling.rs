@@ -3,7 +3,9 @@
 use super::boundary::{check_bits, check_reserved, optional};
 use super::tensor::raddle_tensor;
 use crate::error::{Result, ensure};
+use crate::ops::float8::Scale;
 use crate::ops::int8::{Scaling, Side, Value};
+use crate::tensor::Tensor;
 
 /// The bit of `raddle_scaling.present`.
 pub const RADDLE_SCALING_HAS_SCALE: u32 = 1;
@@ -32,28 +34,58 @@ pub struct raddle_scaling {
 }
 
 impl raddle_scaling {
-    pub(super) fn read(&self, side: Side) -> Result<Scaling> {
+    pub(super) fn is_absent(&self) -> bool {
+        let Self { present, reserved, scale, zero, scales, zeros } = self;
+        (*present, *reserved, *scale, *zero) == (0, [0; 5], 0.0, 0)
+            && scales.is_absent()
+            && zeros.is_absent()
+    }
+
+    /// Fills a default `scaling`.
+    pub(super) fn fill(&self, scaling: &mut Scaling, side: Side) -> Result<()> {
         let [scale_name, zero_name] = side.names();
         check_reserved(format_args!("the scaling of {scale_name}"), self.reserved)?;
         check_bits("a scaling's present", self.present, RADDLE_SCALING_HAS_SCALE)?;
         let scale = optional(scale_name, self.scale, self.present, RADDLE_SCALING_HAS_SCALE)?;
-        let zero = (self.zero != 0).then_some(self.zero);
-        Ok(Scaling {
-            scale: either(scale_name, scale, &self.scales)?.unwrap_or(Value::Host(1.0)),
-            zero: either(zero_name, zero, &self.zeros)?.unwrap_or(Value::Host(0)),
-        })
+        fill_either(&mut scaling.scale, scale_name, scale, &self.scales)?;
+        fill_either(
+            &mut scaling.zero,
+            zero_name,
+            (self.zero != 0).then_some(self.zero),
+            &self.zeros,
+        )
     }
 }
 
-fn either<T>(
+/// Leaves `value` as it is if neither is given.
+#[inline]
+fn fill_either<T>(
+    value: &mut Value<T>,
     name: &'static str,
     number: Option<T>,
     tensor: &raddle_tensor,
-) -> Result<Option<Value<T>>> {
-    let tensor = tensor.optional(name)?;
-    ensure!(
-        number.is_none() || tensor.is_none(),
-        "{name} is given both as a number and as a tensor"
-    );
-    Ok(number.map(Value::Host).or(tensor.map(Value::Tensor)))
+) -> Result<()> {
+    if !tensor.is_absent() {
+        *value = Value::Tensor(Tensor::BLANK);
+        value.tensor_mut().map_or(Ok(()), |own| tensor.fill(own, name))?;
+        ensure!(number.is_none(), "{name} is given both as a number and as a tensor");
+    } else if let Some(number) = number {
+        *value = Value::Host(number);
+    }
+    Ok(())
+}
+
+impl Scale {
+    /// `bit` of `present` says whether `number` is given.
+    #[inline]
+    pub(super) fn take_number(
+        &mut self,
+        name: &'static str,
+        number: f64,
+        present: u32,
+        bit: u32,
+    ) -> Result<()> {
+        (self.name, self.number) = (name, optional(name, number, present, bit)?);
+        Ok(())
+    }
 }

@@ -146,41 +146,47 @@ impl From<Tensor> for raddle_tensor {
 impl raddle_tensor {
     #[inline]
     pub(super) fn is_absent(&self) -> bool {
-        let Self { data, device_type, device_id, dtype, rank, shape, strides, reserved } = self;
-        let any = |words: &[i64; MAX_RANK]| words.iter().fold(0, |bits, word| bits | word);
-        *dtype == 0
-            && (any(shape) | any(strides)) as u64 | reserved[0] | reserved[1] | reserved[2] == 0
-            && device_type | rank | *device_id as u32 == 0
-            && data.is_null()
+        const WORDS: usize = size_of::<raddle_tensor>() / 8;
+        // SAFETY: the struct is whole words without padding, and is aligned for them.
+        let words = unsafe { &*ptr::from_ref(self).cast::<[u64; WORDS]>() };
+        self.dtype == 0 && words.iter().fold(0, |bits, word| bits | word) == 0
     }
 
-    /// As `optional`, but an absent tensor costs no move.
-    #[inline(always)]
-    pub(super) fn read_into(&self, slot: &mut Option<Tensor>, field: &'static str) -> Result<()> {
-        if self.is_absent() { Ok(()) } else { self.fill(slot.insert(Tensor::BLANK), field.into()) }
-    }
-
-    #[inline]
     pub(super) fn optional(&self, field: &'static str) -> Result<Option<Tensor>> {
         (!self.is_absent()).then(|| self.required(field)).transpose()
     }
 
-    #[inline]
-    pub(super) fn required(&self, field: impl Into<Name>) -> Result<Tensor> {
+    pub(super) fn required(&self, field: &'static str) -> Result<Tensor> {
         let mut tensor = Tensor::BLANK;
-        self.fill(&mut tensor, field.into()).map(|()| tensor)
+        self.fill(&mut tensor, field).map(|()| tensor)
+    }
+
+    /// As `optional`, in the place of `None`.
+    #[inline(always)]
+    pub(super) fn fill_optional(
+        &self,
+        slot: &mut Option<Tensor>,
+        field: &'static str,
+    ) -> Result<()> {
+        if self.is_absent() { Ok(()) } else { self.fill(slot.insert(Tensor::BLANK), field) }
     }
 
     /// As `required`, in the place of a blank tensor.
-    pub(super) fn fill(&self, tensor: &mut Tensor, name: Name) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn fill(&self, tensor: &mut Tensor, field: impl Into<Name>) -> Result<()> {
+        tensor.name = field.into();
+        self.fill_named(tensor)
+    }
+
+    fn fill_named(&self, tensor: &mut Tensor) -> Result<()> {
         let (rank, [a, b, c]) = (self.rank as usize, self.reserved);
         let (Some(dtype), Some(place), ..=MAX_RANK, 0) =
             (known_dtype(self.dtype), self.place(), rank, a | b | c)
         else {
-            return self.refuse(name);
+            return self.refuse(tensor.name);
         };
         let address = self.data.expose_provenance();
-        tensor.fill(name, address, place, dtype, &self.shape[..rank], &self.strides[..rank])
+        tensor.fill(address, place, dtype, &self.shape[..rank], &self.strides[..rank])
     }
 
     #[cold]

@@ -6,8 +6,8 @@ use std::ptr;
 use super::attention::{raddle_attention, raddle_attention_args};
 use super::boundary::{self, borrow, check_pointer, guard, produce, read_sized, write_sized};
 use super::choice::raddle_choice;
+use super::plans::Handle;
 use super::status::{raddle_error, raddle_status};
-use crate::backend::Call;
 use crate::error::{Error, Result, ensure};
 use crate::ops::choice::Choice;
 use crate::ops::stored::MAX_STORED_BYTES;
@@ -29,7 +29,7 @@ pub unsafe extern "C" fn raddle_attention_count_candidates(
     unsafe {
         guard(error, || {
             let plan = &borrow(attention, "attention")?.0;
-            let call = Call::try_from(&read_sized(args, "args")?)?;
+            let call = raddle_attention::call(&read_sized(args, "args")?)?;
             produce(count, "count", || Ok(plan.candidates(&call.args)?.len() as u32))
         })
     }
@@ -48,7 +48,7 @@ pub unsafe extern "C" fn raddle_attention_get_candidate(
     unsafe {
         guard(error, || {
             let plan = &borrow(attention, "attention")?.0;
-            let call = Call::try_from(&read_sized(args, "args")?)?;
+            let call = raddle_attention::call(&read_sized(args, "args")?)?;
             write_sized(choice, "choice", nth(&plan.candidates(&call.args)?, index)?.into())
         })
     }
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn raddle_attention_time_candidates(
     unsafe {
         guard(error, || {
             let plan = &borrow(attention, "attention")?.0;
-            let call = Call::try_from(&read_sized(args, "args")?)?;
+            let call = raddle_attention::call(&read_sized(args, "args")?)?;
             check_pointer(microseconds, "microseconds")?;
             let candidates = plan.candidates(&call.args)?;
             let choices = range(&candidates, first, count)?;
@@ -101,7 +101,7 @@ pub unsafe extern "C" fn raddle_attention_tune(
     unsafe {
         guard(error, || {
             let plan = &borrow(attention, "attention")?.0;
-            let call = Call::try_from(&read_sized(args, "args")?)?;
+            let call = raddle_attention::call(&read_sized(args, "args")?)?;
             produce(fastest, "fastest", || {
                 let candidates = plan.candidates(&call.args)?;
                 let medians = plan.time(call, &candidates, boundary::stream(stream))?;
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn raddle_attention_store_candidate(
     unsafe {
         guard(error, || {
             let plan = &borrow(attention, "attention")?.0;
-            let args = Call::try_from(&read_sized(args, "args")?)?.args;
+            let args = raddle_attention::call(&read_sized(args, "args")?)?.args;
             produce(size, "size", || {
                 let bytes = plan.store(&args, nth(&plan.candidates(&args)?, index)?)?;
                 let needed = bytes.len() as u64;

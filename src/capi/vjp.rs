@@ -12,7 +12,7 @@ use super::report::raddle_report;
 use super::status::{raddle_error, raddle_status};
 use super::tensor::{raddle_dtype, raddle_tensor};
 use crate::backend::{Call, Context, Plan, Stream};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::choice::WORKSPACE_ALIGNMENT;
 use crate::ops::vjp::{Vjp, VjpArgs};
 
@@ -70,29 +70,6 @@ unsafe impl Growing for raddle_vjp_info {
     const FIRST_SIZE: usize = 24;
 }
 
-impl TryFrom<&raddle_vjp_args> for Call<VjpArgs> {
-    type Error = Error;
-
-    fn try_from(args: &raddle_vjp_args) -> Result<Self> {
-        check_reserved("args", args.reserved)?;
-        Ok(Self {
-            args: VjpArgs {
-                input: args.input.required("input")?,
-                grad_states: args.grad_states.required("grad_states")?,
-                grad_input: args.grad_input.required("grad_input")?,
-                scalars: scalars(
-                    args.present,
-                    [args.scale, args.offset, args.alpha, args.pad_with],
-                )?,
-            },
-            workspace: args.workspace.expose_provenance(),
-            workspace_bytes: args.workspace_bytes,
-            report: args.report.expose_provenance(),
-            tag: args.tag,
-        })
-    }
-}
-
 impl Handle for raddle_vjp {
     const NAME: &str = "vjp";
     type Op = Vjp;
@@ -105,8 +82,16 @@ impl Handle for raddle_vjp {
         Plan::new(context, Vjp::new(unsafe { desc.read() }?)?).map(Self)
     }
 
-    unsafe fn call(args: &Self::Args) -> Result<Call<VjpArgs>> {
-        args.try_into()
+    unsafe fn read(args: &Self::Args, call: &mut Call<VjpArgs>) -> Result<()> {
+        check_reserved("args", args.reserved)?;
+        call.take_workspace(args.workspace, args.workspace_bytes);
+        call.take_report(args.report, args.tag);
+        let own = &mut call.args;
+        args.input.fill(&mut own.input, "input")?;
+        args.grad_states.fill(&mut own.grad_states, "grad_states")?;
+        args.grad_input.fill(&mut own.grad_input, "grad_input")?;
+        own.scalars = scalars(args.present, [args.scale, args.offset, args.alpha, args.pad_with])?;
+        Ok(())
     }
 
     fn completed(desc: Self::Desc, args: &VjpArgs) -> Result<Self::Desc> {

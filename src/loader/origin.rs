@@ -48,8 +48,8 @@ impl Opened {
         let mut places = [rows.place; 3];
         if !rows.is_empty() {
             let (first, end) = rows.byte_range();
-            places[1] = context.device().locate(first as usize)?;
-            places[2] = context.device().locate(end as usize - 1)?;
+            places[1] = context.device().locate(first)?;
+            places[2] = context.device().locate(end - 1)?;
         }
         for place in places {
             ensure!(

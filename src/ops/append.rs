@@ -15,6 +15,7 @@ pub struct Append {
     pub cache_dtype: DType,
 }
 
+#[derive(Default)]
 pub struct AppendArgs {
     /// (batch, tokens, kv_heads, _), or packed without the batch.
     pub k: Tensor,
@@ -56,15 +57,14 @@ impl AppendArgs {
         self.kv_lens.iter().flat_map(Tensor::shape).product()
     }
 
-    /// The new tokens with a batch axis, and their cache: of K, and of V if it is given.
-    pub fn sides(&self) -> impl Iterator<Item = (Tensor, &Tensor)> {
-        let values = self.v.iter().zip(&self.v_cache);
-        [(&self.k, &self.k_cache)].into_iter().chain(values).map(|(new, to)| (new.with_rank(4), to))
+    /// The new tokens and their cache: of K, and of V if it is given.
+    pub fn sides(&self) -> impl Iterator<Item = (&Tensor, &Tensor)> {
+        [(&self.k, &self.k_cache)].into_iter().chain(self.v.as_ref().zip(self.v_cache.as_ref()))
     }
 
     /// Of the new tokens and of the cache, once the ranks have been checked.
     pub fn layouts(&self) -> Result<[Layout<'_>; 2]> {
-        let (tokens, mut keys) = (self.k.with_rank(4).shape()[1], self.k_cache.shape()[1]);
+        let (tokens, mut keys) = (self.k.lifted_shape::<4>()[1], self.k_cache.shape()[1]);
         if let Some(table) = &self.page_table {
             keys = paged_length(table, keys)?;
         }
@@ -109,9 +109,7 @@ impl Operation for Append {
                 .and_then(|_| check_paged(table, &args.k_cache, batch))?,
             None => [batch, keys],
         };
-        for (new, cache) in
-            [(&args.k, &args.k_cache)].into_iter().chain(args.v.iter().zip(&args.v_cache))
-        {
+        for (new, cache) in args.sides() {
             let [.., size] = cache.dims::<4>(cache_axes)?;
             new.expect_dtype(self.dtype)?;
             cache.expect_dtype(self.cache_dtype)?;

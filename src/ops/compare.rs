@@ -22,6 +22,7 @@ pub struct Compare {
     pub max_width: Bound,
 }
 
+#[derive(Default)]
 pub struct CompareArgs {
     /// Each (rows, width)
     pub a: Tensor,

@@ -66,7 +66,7 @@ pub fn is_scale(scale: f32) -> bool {
 }
 
 /// A tensor's scale: its values are what it stores times this.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Scale {
     /// Of the number, in a message.
     pub name: &'static str,

@@ -26,6 +26,7 @@ pub struct Gram {
     pub max_width: Bound,
 }
 
+#[derive(Default)]
 pub struct GramArgs {
     /// (rows, width)
     pub a: Tensor,

@@ -1,6 +1,8 @@
 //! Merging attention results that were computed over different keys.
 
-use super::attention::{OUT_AXES, check_head_dim, check_lse};
+use smallvec::SmallVec;
+
+use super::attention::{OUT_AXES, check_head_dim};
 use super::{Bound, Operation, check_float};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
@@ -17,9 +19,10 @@ pub struct Merge {
     pub max_rows: Bound,
 }
 
+#[derive(Default)]
 pub struct MergeArgs {
     /// Each part's output and LSE, in the order of merging.
-    pub parts: Vec<[Tensor; 2]>,
+    pub parts: SmallVec<[[Tensor; 2]; 8]>,
     pub out: Tensor,
     pub lse: Option<Tensor>,
 }
@@ -65,12 +68,16 @@ impl Operation for Merge {
         self.max_rows.check("out's batch times q_len times heads", args.rows()?)?;
         args.out.expect_dtype(self.out_dtype)?;
         args.out.expect_shape(&shape, OUT_AXES)?;
+        let check_lse = |lse: &Tensor| {
+            lse.expect_dtype(DType::F32)?;
+            lse.expect_shape(&[batch, heads, q_len], "batch, heads, q_len")
+        };
         for [out, lse] in &args.parts {
             out.expect_dtype(self.part_dtype)?;
             out.expect_shape(&shape, OUT_AXES)?;
-            check_lse(lse, out)?;
+            check_lse(lse)?;
         }
-        args.lse.iter().try_for_each(|lse| check_lse(lse, &args.out))
+        args.lse.iter().try_for_each(check_lse)
     }
 
     fn inputs(args: &MergeArgs) -> impl Iterator<Item = &Tensor> {

@@ -37,7 +37,7 @@ pub trait Operation: Clone + Send + Sync + 'static {
 /// `inputs` of the tensors are only read.
 pub fn check_disjoint(tensors: &[&Tensor], inputs: usize) -> Result<()> {
     for (index, output) in tensors.iter().enumerate().skip(inputs) {
-        let name = output.name;
+        let name = &output.name;
         ensure!(
             !repeats_elements(output),
             "{name} has shape {:?} and strides {:?}, so its elements overlap each other",

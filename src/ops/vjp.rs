@@ -10,6 +10,7 @@ use crate::tensor::Tensor;
 #[derive(Clone, Debug)]
 pub struct Vjp(pub Encode);
 
+#[derive(Default)]
 pub struct VjpArgs {
     /// (rows, width)
     pub input: Tensor,

@@ -195,6 +195,7 @@ scenarios!(
         a_borrowed_context_gets_the_work_and_is_never_released,
         a_borrowed_context_must_be_on_the_named_device,
         the_primary_context_is_shared_with_the_host,
+        a_run_pushes_its_context_once_unless_it_is_on_top_already,
         handles_are_destroyed_in_any_order_and_the_last_releases_the_device,
         threads_use_both_devices_at_once,
     ]

@@ -110,14 +110,14 @@ impl Keeper<'_> {
         let mut numbers = zeroed(length as usize)?;
         if length > 0 {
             let (first, end) = vector.byte_range();
-            let mut words = zeroed::<u64>(((end - first) as usize).div_ceil(8))?;
+            let mut words = zeroed::<u64>((end - first).div_ceil(8))?;
             let (host, device) = (words.as_mut_ptr().expose_provenance(), self.context.device());
             let mut on_host = vector.spread(length);
-            on_host.address = host + (vector.address - first as usize);
+            on_host.address = host + (vector.address - first);
             // SAFETY: `words` holds the vector's whole span, aligned for any type, and a copy to
             // pageable memory has ended when it returns.
             unsafe {
-                device.copy(host, first as usize, (end - first) as u64, self.stream)?;
+                device.copy(host, first, (end - first) as u64, self.stream)?;
                 device.wait(self.stream)?;
                 read_numbers(&on_host, &mut numbers);
             }

@@ -107,15 +107,15 @@ impl Steps {
     /// As for `Executor::run`, and `input` is the `first_input` for `x`.
     unsafe fn admit(
         &self,
-        x: Tensor,
-        input: Tensor,
+        x: &Tensor,
+        input: &Tensor,
         layer: &Layer,
         loan: Loan,
     ) -> Result<Option<Tensor>> {
         let rows = x.shape()[0];
         if is_byte(x.dtype) {
             if input.address != x.address {
-                let args = PackArgs { from: x, copy: Some(input), sums: None };
+                let args = PackArgs { from: *x, copy: Some(*input), sums: None };
                 // SAFETY: the copy lies in the arena, and the caller vouches for the rest.
                 unsafe { step(&*self.pack, &Pack, &args, loan) }?;
             }
@@ -124,7 +124,7 @@ impl Steps {
         let address = loan.workspace + self.arena.scales as usize;
         let scales = Some(self.context.vector_at("scales".into(), address, DType::F32, rows)?);
         let args =
-            QuantiseArgs { input: x, output: input, given: layer.x_scaling, scales, zeros: None };
+            QuantiseArgs { input: *x, output: *input, given: layer.x_scaling, scales, zeros: None };
         // SAFETY: both outputs lie in the arena, and the caller vouches for the rest.
         unsafe { step(&*self.quantise, &quantiser(x.dtype, input.dtype), &args, loan) }?;
         Ok(scales)
@@ -140,29 +140,37 @@ impl Executor<Chain> for Steps {
     fn choose(&self, chain: &Chain, args: &ChainArgs) -> Result<Choice> {
         // A choice depends on the arena's alignment, and not on its address.
         let anywhere = WORKSPACE_ALIGNMENT as usize;
-        let (op, layer) = chain.entrance(args);
-        let x = self.first_input(anywhere, &op, &args.x)?;
-        let out = self.output(anywhere, 0, chain, &args.out)?;
-        let first = self.linear.choose(&op, &LinearArgs { x, layer, out, spoiled: None })?;
+        let mut own = LinearArgs::default();
+        let op = chain.entrance(args, &mut own.layer);
+        own.x = self.first_input(anywhere, &op, &args.x)?;
+        own.out = self.output(anywhere, 0, chain, &args.out)?;
+        let first = self.linear.choose(&op, &own)?;
         Ok(Choice { workspace_bytes: self.arena.bytes, ..first })
     }
 
     unsafe fn run(&self, chain: &Chain, args: &ChainArgs, _: Choice, loan: Loan) -> Result<()> {
-        let (rows, entrance) = (args.x.shape()[0], chain.entrance(args));
-        let mut x = self.first_input(loan.workspace, &entrance.0, &args.x)?;
+        let mut own = LinearArgs::default();
+        let entrance = chain.entrance(args, &mut own.layer);
+        own.x = self.first_input(loan.workspace, &entrance, &args.x)?;
         // SAFETY: the caller vouches for the arguments and the arena.
-        let spoiled = unsafe { self.admit(args.x, x, &entrance.1, loan) }?;
+        let spoiled = unsafe { self.admit(&args.x, &own.x, &own.layer, loan) }?;
         // Only the quantiser can find anything to report.
         let scratch =
             Loan { workspace: loan.workspace + self.arena.scratch as usize, report: 0, ..loan };
-        for (number, (op, layer)) in [&entrance].into_iter().chain(&chain.layers[1..]).enumerate() {
-            let layer = Layer { x_scaling: layer.x_scaling.spread(rows), ..*layer };
-            let out = self.output(loan.workspace, number, chain, &args.out)?;
-            let spoiled = spoiled.filter(|_| number + 1 == chain.layers.len());
+        for (number, (op, layer)) in chain.layers.iter().enumerate() {
+            let op = if number == 0 { &entrance } else { op };
+            if number > 0 {
+                own.x = own.out;
+                own.layer = *layer;
+                own.layer.x_scaling.keep_first(args.x.shape()[0]);
+            }
+            own.out = self.output(loan.workspace, number, chain, &args.out)?;
+            if number + 1 == chain.layers.len() {
+                own.spoiled = spoiled;
+            }
             // SAFETY: the layer was checked for `max_rows` rows and lies in the chain's own memory.
             // Its input, output and scratch are different parts of the arena, or the caller's.
-            unsafe { step(&*self.linear, op, &LinearArgs { x, layer, out, spoiled }, scratch) }?;
-            x = out;
+            unsafe { step(&*self.linear, op, &own, scratch) }?;
         }
         Ok(())
     }

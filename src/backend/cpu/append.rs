@@ -59,6 +59,7 @@ unsafe fn append(args: &AppendArgs, [new, cached]: [Layout; 2], batch: i64) -> O
     let slots = unsafe { Slots::new(&args.page_table, &args.k_cache, batch, 0) };
     let fresh = keys.length - tokens.length..keys.length;
     for ((from, to), scale) in args.sides().zip(&args.scales) {
+        let from = from.with_rank(4);
         let listed = fresh.clone().zip(tokens.first..).filter(|&(key, _)| slots.has(key..key + 1));
         for (key, token) in listed {
             let ([outer, index], _) = slots.find(key);

@@ -104,7 +104,7 @@ impl Executor<Quantise> for FloatQuantiser {
     unsafe fn run(&self, op: &Quantise, args: &QuantiseArgs, _: Choice, loan: Loan) -> Result<()> {
         let ([rows, width], dtype) = (args.input.dims("rows, width")?, op.out_dtype);
         // SAFETY: the caller vouches for the report.
-        let (reporter, given) = (unsafe { Reporter::new(loan) }, args.given.spread(rows).scale);
+        let (reporter, given) = (unsafe { Reporter::new(loan) }, args.given.scale.spread(rows));
         // SAFETY: the caller vouches for the tensors, and no other task has this row.
         self.0.threads.for_each(rows, 8 * width + 16, |row| unsafe {
             let (from, mut most, mut is_finite) = (Run::at(&args.input, [row, 0]), 0f32, true);

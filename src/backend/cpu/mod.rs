@@ -121,6 +121,10 @@ impl Device for Cpu {
         Place::Host
     }
 
+    fn while_current(&self, body: &dyn Fn() -> Result<()>) -> Result<()> {
+        body()
+    }
+
     unsafe fn check_reach(&self, stream: Stream, tensors: &[&Tensor]) -> Result<()> {
         for Tensor { name, place, .. } in tensors {
             ensure!(

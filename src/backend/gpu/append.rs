@@ -6,7 +6,7 @@ use super::params::{
     APPEND_THREADS, AppendParams, Divisor, HeadScale, Pages, Reporter, Transfer, View,
 };
 use crate::backend::device::{Executor, Loan};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ops::append::{Append, AppendArgs};
 use crate::ops::choice::{Choice, Kernel};
 use crate::ops::float8::{SCALE_BLOCK, Scale};
@@ -34,56 +34,44 @@ impl AppendKernels {
         })
     }
 
-    /// The launch that copies, without a report.
-    fn plan(&self, args: &AppendArgs) -> Result<(Launch, AppendParams)> {
-        let mut sides =
-            args.sides().zip(&args.scales).map(|((from, to), scale)| transfer(&from, to, scale));
-        let k = sides.next().ok_or_else(|| Error::Internal("an append has no keys".into()))?;
-        let v = sides.next().unwrap_or(Transfer { pieces: 0, scale: HeadScale::ONE, ..k });
-        let ([tokens, keys], batch, kv_heads) =
-            (args.layouts()?, args.batch(), args.k_cache.shape()[2]);
-        let pieces = tokens.length * kv_heads * i64::from(k.pieces + v.pieces);
+    /// The launch that copies, and its blocks for each sequence.
+    fn grid(&self, args: &AppendArgs) -> Result<(Launch, i64)> {
+        let ([_, tokens, kv_heads, _], batch) = (args.k.lifted_shape(), args.batch());
+        let of_head: i64 = args.sides().map(|(from, to)| i64::from(pieces(from, to).0)).sum();
+        let needed = ((tokens * kv_heads * of_head) as u64).div_ceil(APPEND_THREADS.into());
         let share = BLOCKS_EACH * i64::from(self.gpu.card.processors) / batch.max(1);
-        let blocks = ((pieces as u64).div_ceil(APPEND_THREADS.into()) as i64).min(share).max(1);
-        let params = AppendParams {
-            k,
-            v,
-            tokens: tokens.into(),
-            keys: keys.into(),
-            pages: Pages::new(&args.page_table, &args.k_cache),
-            reporter: Reporter { address: 0, tag: 0 },
-            batch: batch as u32,
-            kv_heads: kv_heads as u32,
-            blocks: Divisor::new(blocks),
-            from_type: args.k.dtype.into(),
-            to_type: args.k_cache.dtype.into(),
-        };
-        Ok((Launch::new((batch * blocks) as u128, BLOCK, self.gpu.card)?, params))
+        let blocks = (needed as i64).min(share).max(1);
+        Ok((Launch::new((batch * blocks) as u128, BLOCK, self.gpu.card)?, blocks))
+    }
+}
+
+/// The pieces in which a head of one token is copied, and the bytes in each.
+fn pieces(from: &Tensor, to: &Tensor) -> (u32, u64) {
+    let (element, size) = (from.dtype.size(), to.shape()[3] as u64);
+    if from.dtype != to.dtype {
+        return (size.div_ceil(SCALE_BLOCK.into()) as u32, element);
+    }
+    let has_vectors = (size * element).is_multiple_of(VECTOR_BYTES)
+        && from.has_aligned_rows(VECTOR_BYTES)
+        && to.has_aligned_rows(VECTOR_BYTES);
+    match has_vectors {
+        true => ((size * element / VECTOR_BYTES) as u32, VECTOR_BYTES),
+        false => (size as u32, element),
     }
 }
 
 fn transfer(from: &Tensor, to: &Tensor, scale: &Scale) -> Transfer {
-    let (element, size) = (from.dtype.size(), from.shape()[3] as u64);
-    let quantises = from.dtype != to.dtype;
-    let has_vectors = !quantises
-        && (size * element).is_multiple_of(VECTOR_BYTES)
-        && from.has_aligned_rows(VECTOR_BYTES)
-        && to.has_aligned_rows(VECTOR_BYTES);
-    let piece_bytes = if has_vectors { VECTOR_BYTES } else { element };
-    let [from, to] = [from, to].map(|tensor| {
-        let mut view = View::from(tensor);
-        view.strides[3] *= (piece_bytes / element) as i64;
+    let (pieces, piece_bytes) = pieces(from, to);
+    let in_pieces = |tensor| {
+        let mut view = View::of_rank_4(tensor);
+        view.strides[3] *= (piece_bytes / from.dtype.size()) as i64;
         view
-    });
+    };
     Transfer {
-        from,
-        to,
-        pieces: if quantises {
-            size.div_ceil(SCALE_BLOCK.into())
-        } else {
-            size * element / piece_bytes
-        } as u32,
-        size: size as u32,
+        from: in_pieces(from),
+        to: in_pieces(to),
+        pieces,
+        size: to.shape()[3] as u32,
         scale: scale.into(),
         blocks: View::of_blocks(scale),
         piece_bytes: piece_bytes as u32,
@@ -92,16 +80,33 @@ fn transfer(from: &Tensor, to: &Tensor, scale: &Scale) -> Transfer {
 
 impl Executor<Append> for AppendKernels {
     fn choose(&self, _: &Append, args: &AppendArgs) -> Result<Choice> {
-        self.plan(args).map(|_| Choice::plain(Kernel::Append, 0))
+        self.grid(args).map(|_| Choice::plain(Kernel::Append, 0))
     }
 
     unsafe fn run(&self, _: &Append, args: &AppendArgs, _: Choice, loan: Loan) -> Result<()> {
-        let (gpu, (grid, params)) = (&self.gpu, self.plan(args)?);
-        if params.batch == 0 {
+        let (gpu, (grid, blocks)) = (&self.gpu, self.grid(args)?);
+        if args.batch() == 0 {
             return Ok(());
         }
-        let reporter = Reporter { address: loan.report as u64, tag: loan.tag };
-        let params = AppendParams { reporter, ..params };
+        let [tokens, keys] = args.layouts()?;
+        let k = transfer(&args.k, &args.k_cache, &args.scales[0]);
+        let v = match (&args.v, &args.v_cache) {
+            (Some(from), Some(to)) => transfer(from, to, &args.scales[1]),
+            _ => Transfer { pieces: 0, scale: HeadScale::ONE, ..k },
+        };
+        let params = AppendParams {
+            k,
+            v,
+            tokens: tokens.into(),
+            keys: keys.into(),
+            pages: Pages::new(&args.page_table, &args.k_cache),
+            reporter: Reporter { address: loan.report as u64, tag: loan.tag },
+            batch: args.batch() as u32,
+            kv_heads: args.k_cache.shape()[2] as u32,
+            blocks: Divisor::new(blocks),
+            from_type: args.k.dtype.into(),
+            to_type: args.k_cache.dtype.into(),
+        };
         let each_sequence = Launch { blocks: params.batch.div_ceil(APPEND_THREADS), ..grid };
         // SAFETY: both kernels take these parameters, whose memory the caller vouches for.
         unsafe {

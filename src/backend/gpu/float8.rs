@@ -32,7 +32,7 @@ impl Executor<Quantise> for FloatQuantiser {
 
     unsafe fn run(&self, op: &Quantise, args: &QuantiseArgs, _: Choice, loan: Loan) -> Result<()> {
         let [rows, width] = args.input.dims("rows, width")?;
-        let (scale, given, given_type) = match args.given.spread(rows).scale {
+        let (scale, given, given_type) = match args.given.scale.spread(rows) {
             Value::Host(scale) => (scale as f32, View::default(), Element::F32),
             Value::Tensor(scales) => (1.0, (&scales).into(), scales.dtype.into()),
         };

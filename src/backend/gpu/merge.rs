@@ -16,12 +16,13 @@ use crate::tensor::Tensor;
 const _: () = assert!(DEFAULT_MAX_PARTS as usize <= MERGE_PARTS, "so many parts need no workspace");
 
 impl Destination {
-    /// `out` is (batch, q_len, heads, value_dim), and each of its rows has `slots` partials.
+    /// `out` is (batch, q_len, heads, value_dim), or packed. Each of its rows has `slots` partials.
+    #[inline]
     pub fn new(out: &Tensor, lse: &Option<Tensor>, slots: u32, loan: Loan) -> Self {
-        let [q_len, heads, value_dim] = [1, 2, 3].map(|axis| out.shape()[axis]);
+        let [_, q_len, heads, value_dim] = out.lifted_shape();
         Self {
-            out: out.into(),
-            lse: lse.into(),
+            out: View::of_rank_4(out),
+            lse: lse.as_ref().map(|lse| View::of_rank(3, lse)).unwrap_or_default(),
             partials: loan.workspace as u64,
             first_split_row: 0,
             q_len,
@@ -136,21 +137,20 @@ impl Executor<Merge> for MergeKernels {
     unsafe fn run(&self, op: &Merge, args: &MergeArgs, _: Choice, loan: Loan) -> Result<()> {
         let rows = args.rows()?;
         let destination = Destination::new(&args.out, &args.lse, launches(args.parts.len()), loan);
+        let mut params = MergePartsParams {
+            destination,
+            rows,
+            parts: 0,
+            part_type: op.part_dtype.into(),
+            slot: 0,
+            outs: [View::default(); MERGE_PARTS],
+            lses: [View::default(); MERGE_PARTS],
+        };
         for (slot, parts) in args.parts.chunks(MERGE_PARTS).enumerate() {
-            let views = |which: usize| {
-                let mut views = [View::default(); MERGE_PARTS];
-                views.iter_mut().zip(parts).for_each(|(view, part)| *view = (&part[which]).into());
-                views
-            };
-            let params = MergePartsParams {
-                destination,
-                rows,
-                parts: parts.len() as u32,
-                part_type: op.part_dtype.into(),
-                slot: slot as u32,
-                outs: views(0),
-                lses: views(1),
-            };
+            (params.slot, params.parts) = (slot as u32, parts.len() as u32);
+            for (index, [out, lse]) in parts.iter().enumerate() {
+                (params.outs[index], params.lses[index]) = (out.into(), lse.into());
+            }
             // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
             unsafe {
                 self.gpu.launch(

@@ -11,7 +11,7 @@ use crate::tensor::Tensor;
 /// The largest size of a host `q_offset`, so that positions never overflow.
 const MAX_OFFSET: u64 = 1 << 60;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct AttentionArgs {
     /// (batch, q_len, heads, head_dim). A packed tensor has no batch.
     pub q: Tensor,
@@ -57,34 +57,55 @@ pub struct Shape {
 }
 
 impl AttentionArgs {
-    /// The names of the leading axes of Q, and of K.
-    fn axes(&self) -> [&'static str; 2] {
-        let keys = if self.page_table.is_some() { "pages, page_size" } else { "batch, kv_len" };
-        [
-            if self.q_starts.is_some() { "total" } else { "batch, q_len" },
-            if self.kv_starts.is_some() { "total" } else { keys },
-        ]
+    /// The names of the axes of a tensor on one `side`, which end in `last`.
+    #[cold]
+    fn axes(&self, side: usize, last: &str) -> String {
+        let leading = match (self.is_packed(side), side, &self.page_table) {
+            (true, ..) => "total",
+            (_, 0, _) => "batch, q_len",
+            (.., Some(_)) => "pages, page_size",
+            (.., None) => "batch, kv_len",
+        };
+        format!("{leading}, {last}")
     }
 
     /// The four lengths of each of Q, K and V. A packed tensor has a batch of 1.
     #[inline]
     pub fn dims(&self) -> Result<[[i64; 4]; 3]> {
-        let dims = |tensor: &Tensor, side: usize, last: &str| {
-            let is_packed = [&self.q_starts, &self.kv_starts][side].is_some();
-            match (tensor.shape(), is_packed) {
-                (&[total, heads, dim], true) => Ok([1, total, heads, dim]),
-                (&[outer, length, heads, dim], false) => Ok([outer, length, heads, dim]),
-                _ => {
-                    let rank = if is_packed { 3 } else { 4 };
-                    Err(tensor.wrong_rank(rank, &format!("{}, {last}", self.axes()[side])))
-                }
-            }
-        };
         Ok([
-            dims(&self.q, 0, "heads, head_dim")?,
-            dims(&self.k, 1, "kv_heads, head_dim")?,
-            dims(&self.v, 1, "kv_heads, value_dim")?,
+            self.dims_of(&self.q, 0, "heads, head_dim")?,
+            self.dims_of(&self.k, 1, "kv_heads, head_dim")?,
+            self.dims_of(&self.v, 1, "kv_heads, value_dim")?,
         ])
+    }
+
+    /// A `side` is 0 for the queries and 1 for the keys.
+    #[inline(always)]
+    fn is_packed(&self, side: usize) -> bool {
+        [&self.q_starts, &self.kv_starts][side].is_some()
+    }
+
+    /// `last` names the tensor's last two axes.
+    #[inline(always)]
+    fn dims_of(&self, tensor: &Tensor, side: usize, last: &str) -> Result<[i64; 4]> {
+        match (tensor.shape(), self.is_packed(side)) {
+            (&[total, heads, dim], true) => Ok([1, total, heads, dim]),
+            (&[outer, length, heads, dim], false) => Ok([outer, length, heads, dim]),
+            (_, is_packed) => {
+                Err(tensor.wrong_rank(4 - usize::from(is_packed), &self.axes(side, last)))
+            }
+        }
+    }
+
+    /// A packed tensor lacks the first of `dims`.
+    #[inline(always)]
+    fn expect_dims(&self, tensor: &Tensor, dims: [i64; 4], side: usize, last: &str) -> Result<()> {
+        let is_packed = self.is_packed(side);
+        let fits = if is_packed { tensor.has_shape(&dims[1..]) } else { tensor.has_shape(&dims) };
+        if fits {
+            return Ok(());
+        }
+        Err(tensor.wrong_shape(&dims[usize::from(is_packed)..], &self.axes(side, last)))
     }
 
     #[inline]
@@ -219,23 +240,10 @@ impl AttentionArgs {
             None => [batch, kv_len],
         };
         let (packed_q, packed_kv) = (self.q_starts.is_some(), self.kv_starts.is_some());
-        let [q_axes, k_axes] = self.axes();
-        for (tensor, dims, is_packed, axes) in [
-            (&self.q, [batch, q_len, heads, head_dim], packed_q, [q_axes, "heads, head_dim"]),
-            (&self.k, [outer, keys, kv_heads, head_dim], packed_kv, [k_axes, "kv_heads, head_dim"]),
-            (
-                &self.v,
-                [outer, keys, kv_heads, value_dim],
-                packed_kv,
-                [k_axes, "kv_heads, value_dim"],
-            ),
-            (&self.out, [batch, q_len, heads, value_dim], packed_q, [q_axes, "heads, value_dim"]),
-        ] {
-            let dims = &dims[usize::from(is_packed)..];
-            if !tensor.shape().iter().eq(dims) {
-                tensor.expect_shape(dims, &axes.join(", "))?;
-            }
-        }
+        self.expect_dims(&self.q, [batch, q_len, heads, head_dim], 0, "heads, head_dim")?;
+        self.expect_dims(&self.k, [outer, keys, kv_heads, head_dim], 1, "kv_heads, head_dim")?;
+        self.expect_dims(&self.v, [outer, keys, kv_heads, value_dim], 1, "kv_heads, value_dim")?;
+        self.expect_dims(&self.out, [batch, q_len, heads, value_dim], 0, "heads, value_dim")?;
         if let Some(lse) = &self.lse {
             lse.expect_dtype(DType::F32)?;
             let axes = if packed_q { "heads, total" } else { "batch, heads, q_len" };
@@ -249,10 +257,11 @@ impl AttentionArgs {
         }
         // V's blocks may also run along the keys, where those have an axis of their own.
         let v_axes: &[usize] = if packed_kv || self.page_table.is_some() { &[1] } else { &[1, 3] };
-        let scaled = [(&self.q, &[1][..]), (&self.k, &[1]), (&self.v, v_axes), (&self.out, &[])];
-        for (scale, (values, axes)) in self.scales.iter().zip(scaled) {
-            scale.check(values, [batch, kv_heads], axes)?;
-        }
+        let [q, k, v, out] = &self.scales;
+        q.check(&self.q, [batch, kv_heads], &[1])?;
+        k.check(&self.k, [batch, kv_heads], &[1])?;
+        v.check(&self.v, [batch, kv_heads], v_axes)?;
+        out.check(&self.out, [batch, kv_heads], &[])?;
         if let Some(amax) = &self.amax {
             amax.expect_dtype(DType::F32)?;
             amax.expect_shape(&[1][..amax.shape().len().min(1)], "one number")?;

@@ -213,14 +213,6 @@ pub(super) fn check_head_dim(field: &str, size: i64) -> Result<()> {
     Ok(())
 }
 
-/// Checks that `lse` is the LSE that goes with `out`.
-#[inline]
-pub(super) fn check_lse(lse: &Tensor, out: &Tensor) -> Result<()> {
-    let [batch, q_len, heads, _] = out.dims(OUT_AXES)?;
-    lse.expect_dtype(DType::F32)?;
-    lse.expect_shape(&[batch, heads, q_len], "batch, heads, q_len")
-}
-
 #[cfg(test)]
 impl Attention {
     /// An unbounded bf16 description with no features.

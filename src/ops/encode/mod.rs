@@ -62,6 +62,7 @@ pub struct Encode {
     max_width: Bound,
 }
 
+#[derive(Default)]
 pub struct EncodeArgs {
     /// (rows, width)
     pub input: Tensor,

@@ -20,6 +20,7 @@ pub struct Chain {
     pub layers: Vec<(Linear, Layer)>,
 }
 
+#[derive(Default)]
 pub struct ChainArgs {
     /// (rows, the first layer's k), of 8 bits or a floating type.
     pub x: Tensor,
@@ -89,17 +90,21 @@ impl Chain {
         Ok(())
     }
 
-    /// The first layer, as a run's input and scaling make it.
-    pub fn entrance(&self, args: &ChainArgs) -> (Linear, Layer) {
-        let (op, layer) = &self.layers[0];
-        let x_scaling = args.x_scaling.unwrap_or(layer.x_scaling.spread(args.x.shape()[0]));
+    /// Sets `layer` to the first one, as a run's input and scaling make it, and describes that.
+    pub fn entrance(&self, args: &ChainArgs, layer: &mut Layer) -> Linear {
+        let op = self.first();
+        *layer = self.layers[0].1;
+        match &args.x_scaling {
+            Some(given) => layer.x_scaling = *given,
+            None => layer.x_scaling.keep_first(args.x.shape()[0]),
+        }
         let x_dtype = if is_byte(args.x.dtype) { args.x.dtype } else { op.x_dtype };
-        let op = Linear { x_dtype, x_zero: x_scaling.has_zero(), ..op.clone() };
-        (op, Layer { x_scaling, ..*layer })
+        Linear { x_dtype, x_zero: layer.x_scaling.has_zero(), ..op.clone() }
     }
 
     fn check_entrance(&self, args: &ChainArgs, rows: i64) -> Result<()> {
-        let (op, layer) = self.entrance(args);
+        let mut layer = Layer::default();
+        let op = self.entrance(args, &mut layer);
         op.check_overflow()?;
         op.check_layer(&layer, rows)?;
         if !is_byte(args.x.dtype) {

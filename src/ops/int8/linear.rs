@@ -38,7 +38,7 @@ pub struct Linear {
 }
 
 /// What a layer has besides its input and output.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Layer {
     /// (n, k)
     pub w: Tensor,
@@ -52,6 +52,7 @@ pub struct Layer {
 
 /// A row or channel is bad if a tensor gives it a zero point outside its type, or an output scale
 /// that cannot divide. It is reported, and becomes NaN, or zero in an integer output.
+#[derive(Default)]
 pub struct LinearArgs {
     /// (m, k)
     pub x: Tensor,

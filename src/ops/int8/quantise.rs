@@ -34,6 +34,7 @@ pub struct Quantise {
 
 /// A row is bad if its given scaling is unfit, or else if it holds a NaN or an infinity as float32.
 /// Its output and zero point become 0, or NaN in a float, and its scale NaN.
+#[derive(Default)]
 pub struct QuantiseArgs {
     /// Both (rows, width).
     pub input: Tensor,

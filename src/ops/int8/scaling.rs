@@ -80,10 +80,17 @@ impl<T> Value<T> {
         }
     }
 
-    fn spread(self, length: i64) -> Self {
+    pub fn spread(&self, length: i64) -> Self
+    where
+        T: Copy,
+    {
+        self.tensor().map_or(*self, |tensor| Self::Tensor(tensor.spread(length)))
+    }
+
+    pub fn tensor_mut(&mut self) -> Option<&mut Tensor> {
         match self {
-            Self::Tensor(tensor) => Self::Tensor(tensor.spread(length)),
-            host => host,
+            Self::Host(_) => None,
+            Self::Tensor(tensor) => Some(tensor),
         }
     }
 }
@@ -107,9 +114,11 @@ impl Scaling {
         self.scale.tensor().into_iter().chain(self.zero.tensor())
     }
 
-    /// The same for the first `length` rows, with each tensor of rank 1.
-    pub fn spread(self, length: i64) -> Self {
-        Self { scale: self.scale.spread(length), zero: self.zero.spread(length) }
+    /// Keeps the first `length` rows, with each tensor of rank 1.
+    pub fn keep_first(&mut self, length: i64) {
+        for tensor in self.scale.tensor_mut().into_iter().chain(self.zero.tensor_mut()) {
+            *tensor = tensor.spread(length);
+        }
     }
 
     /// Checks all that the host can see, for `length` rows or channels of the 8-bit `dtype`.

@@ -382,7 +382,7 @@ static raddle_status apply_chain(const raddle_context *context, const raddle_cha
   const raddle_status status = raddle_apply_chain(context, desc, args, stream, error);
   const char *victim = mock_fault.victim;
   if (victim && (binds_the_device(victim) || strstr(victim, "CaptureMode")))
-    mock_fault.victim_releases = true;
+    mock_fault.may_go_unreported = true;
   return status;
 }
 

@@ -26,7 +26,7 @@ bool judge(Before before, const char *call, raddle_status status, const raddle_e
   check_thread(before, call);
   const char *victim = before.faulted ? NULL : mock_fault.victim;
   if (status == RADDLE_OK) {
-    if (victim && !mock_fault.victim_releases) FAIL("%s hid the failure of %s", call, victim);
+    if (victim && !mock_fault.may_go_unreported) FAIL("%s hid the failure of %s", call, victim);
     return true;
   }
   const bool blames_the_driver =

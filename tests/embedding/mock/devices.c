@@ -102,9 +102,16 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return result;
 }
 
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  ENTER(ONLY_SAVES_TIME);
+  *context = mock_thread().current;
+  return result;
+}
+
 CUresult cuCtxPushCurrent(CUcontext context) {
   ENTER(0);
   REQUIRE(thread.depth < MOST_DEPTH, "the stack of contexts keeps growing");
+  mock_counts.pushes++;
   thread.stack[thread.depth++] = find(context, CONTEXT);
   return result;
 }

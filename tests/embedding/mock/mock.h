@@ -37,6 +37,7 @@ typedef struct {
   long blocking_calls;  // Those that allocate, free, load or wait.
   long waits;           // Of the host, for a stream or an event.
   long allocations;
+  long pushes;  // Of a context.
   long copies;
   long pageable_copies;  // Those from ordinary host memory.
   long launches;         // Those that a graph captures are counted too.
@@ -61,7 +62,7 @@ typedef struct {
   long at_call;  // The value of `mock_counts.calls` that fails. 0 is none.
   CUresult code;
   const char *victim;  // The entry point that failed, once one has.
-  bool victim_releases;
+  bool may_go_unreported;
 } MockFault;
 extern MockFault mock_fault;
 

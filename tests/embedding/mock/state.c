@@ -54,7 +54,7 @@ CUresult enter(const char *call, int traits) {
   if (traits & BLOCKS) mock_counts.blocking_calls++;
   if (++mock_counts.calls != mock_fault.at_call) return CUDA_SUCCESS;
   mock_fault.victim = call;
-  mock_fault.victim_releases = traits & RELEASES;
+  mock_fault.may_go_unreported = traits & (RELEASES | ONLY_SAVES_TIME);
   return mock_fault.code;
 }
 

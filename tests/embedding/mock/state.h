@@ -114,7 +114,7 @@ extern Object *objects;
 
 // What an entry point needs and does. One that asks about work never blocks, but spoils a capture
 // as if it did.
-enum { BEFORE_INIT = 1, IN_CONTEXT = 2, BLOCKS = 4, RELEASES = 8, ASKS = 16 };
+enum { BEFORE_INIT = 1, IN_CONTEXT = 2, BLOCKS = 4, RELEASES = 8, ASKS = 16, ONLY_SAVES_TIME = 32 };
 
 CUresult enter(const char *call, int traits);
 void lock(void);

@@ -30,7 +30,8 @@ SCENARIO(a_code_that_no_header_lists_is_reported_by_number) {
   check_is_refused(GPU_BACKEND, 0, RADDLE_ERROR_UNAVAILABLE, "123456");
   mock_machine.init_result = CUDA_SUCCESS;
   Rig *rig = rig_open(GPU());
-  mock_fault = (MockFault){.at_call = mock_counts.calls + 1, .code = unlisted};
+  // The first call only asks which context is current, and a run can do without the answer.
+  mock_fault = (MockFault){.at_call = mock_counts.calls + 2, .code = unlisted};
   EXPECT(RADDLE_ERROR_DRIVER, "123456", job_run, rig->jobs, rig->stream);
   rig_run(rig);
   rig_close(rig);

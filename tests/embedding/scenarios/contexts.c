@@ -55,6 +55,30 @@ SCENARIO(the_primary_context_is_shared_with_the_host) {
   CU(cuDevicePrimaryCtxRelease(0));
 }
 
+static void check_pushes_in_each_run(Rig *rig, long expected) {
+  EACH_JOB(job, rig) {
+    const long before = mock_counts.pushes;
+    CALL(job_run, job, rig->stream);
+    CHECK(mock_counts.pushes == before + expected);
+  }
+}
+
+SCENARIO(a_run_pushes_its_context_once_unless_it_is_on_top_already) {
+  CUcontext primary, popped;
+  Rig *rig = rig_open(GPU());
+  check_pushes_in_each_run(rig, 1);
+  CU(cuDevicePrimaryCtxRetain(&primary, 0));
+  CU(cuCtxPushCurrent(primary));
+  check_pushes_in_each_run(rig, 0);
+  CU(cuCtxPushCurrent(mock_create_context(0)));
+  check_pushes_in_each_run(rig, 1);
+  CU(cuCtxPopCurrent(&popped));
+  rig_close(rig);
+  CHECK(mock_thread().current == primary && mock_thread().depth == 1);
+  CU(cuCtxPopCurrent(&popped));
+  CU(cuDevicePrimaryCtxRelease(0));
+}
+
 // A second context, with plans of three operations and a graph. The rig lends memory and a stream.
 enum { PLANS = 3, GRAPH = PLANS, CONTEXT, HANDLES };
 

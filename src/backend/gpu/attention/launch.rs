@@ -86,7 +86,6 @@ impl<'a> Schedule<'a> {
         let left = if self.tiles.build.adjusts_scores() { 1.0 } else { scale };
         let ([_, keys], view) = (args.layouts(shape), View::of_rank_4);
         let roster = self.rule.map_or(0, |_| roster_bytes(shape.batch));
-        let lse = args.lse.as_ref().map(|lse| lse.with_rank(3));
         let (softcap, [q, k, v, out]) = (args.softcap as f32, &args.scales);
         AttentionParams {
             q: view(&args.q),
@@ -109,8 +108,8 @@ impl<'a> Schedule<'a> {
                 sinks: (&args.sinks).into(),
                 v_scale: v.into(),
                 out_scale: out.into(),
-                amax: args.amax.map_or(0, |amax| amax.address as u64),
-                ..Destination::new(&args.out.with_rank(4), &lse, splits / cluster_size, loan)
+                amax: args.amax.as_ref().map_or(0, |amax| amax.address as u64),
+                ..Destination::new(&args.out, &args.lse, splits / cluster_size, loan)
             },
             pages: Pages::new(&args.page_table, &args.k),
             widening: Widening {
@@ -201,38 +200,43 @@ impl<'a> Schedule<'a> {
 
     /// The Hopper kernel's blocks share the work out in advance where that is even. Otherwise the
     /// card deals it out, a block at a time.
-    pub fn for_hopper(
-        &self,
-        map: impl Fn(RowTiles) -> Result<TensorMap>,
-        args: &AttentionArgs,
-        attention: AttentionParams,
-    ) -> Result<(Launch, HopperParams)> {
+    pub fn hopper_grid(&self, args: &AttentionArgs) -> Launch {
         debug_assert_eq!(self.choice.kernel, Kernel::AttentionHopper);
-        let units = self.grid.blocks;
         let most = match self.rule {
             None if self.deals_evenly(args) => self.wave,
             // A spare block takes a multiprocessor for a while, so the rarest units share blocks.
             Some(rule) if rule.forced == 0 => self.tiles.count + MAX_SPLIT_BLOCKS * self.wave,
             _ => i64::MAX,
         };
+        Launch { blocks: i64::from(self.grid.blocks).min(most) as u32, ..self.grid }
+    }
+
+    /// Lends `body` the Hopper kernel's arguments, which are too large to return for nothing.
+    pub fn with_hopper_params(
+        &self,
+        map: impl Fn(RowTiles) -> Result<TensorMap>,
+        args: &AttentionArgs,
+        attention: &AttentionParams,
+        body: impl FnOnce(&HopperParams) -> Result<()>,
+    ) -> Result<()> {
         let is_paged = attention.pages.table.address != 0;
         let keys = if is_paged { attention.pages.grain } else { self.tiles.build.keys };
-        let maps = |keys| -> Result<_> {
-            Ok([map(boxes(&args.k, args, keys))?, map(boxes(&args.v, args, keys))?])
-        };
-        let steps @ [k, v]: [TensorMap; 2] = maps(keys)?;
-        let [k_row, v_row] = if is_paged && keys > 1 { maps(1)? } else { steps };
-        let params = HopperParams { k, v, k_row, v_row, attention, units };
-        Ok((Launch { blocks: i64::from(units).min(most) as u32, ..self.grid }, params))
+        let (k, v) = (map(boxes(&args.k, args, keys))?, map(boxes(&args.v, args, keys))?);
+        let (attention, units) = (*attention, self.grid.blocks);
+        let mut params = HopperParams { k, v, k_row: k, v_row: v, attention, units };
+        if is_paged && keys > 1 {
+            params.k_row = map(boxes(&args.k, args, 1))?;
+            params.v_row = map(boxes(&args.v, args, 1))?;
+        }
+        body(&params)
     }
 }
 
 /// Of `tile_rows` keys each. Without keys nothing is read, but a map must still name some memory.
 fn boxes(keys: &Tensor, args: &AttentionArgs, tile_rows: u32) -> RowTiles {
-    let length = |from_last| keys.shape().iter().rev().nth(from_last).copied().unwrap_or(1);
     let (View { address, strides }, mut shape) = match keys.is_empty() {
         true => (View { address: args.q.address as u64, strides: [0; 4] }, [1, 1, 1, 8]),
-        false => (View::of_rank_4(keys), [length(3), length(2), length(1), length(0)]),
+        false => (View::of_rank_4(keys), keys.lifted_shape()),
     };
     // A map's columns have 16 bits.
     shape[3] = (shape[3] * keys.dtype.size() as i64 / 2).max(8);

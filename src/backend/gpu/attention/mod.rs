@@ -190,9 +190,11 @@ impl Executor<Attention> for AttentionKernels {
                 self.roster.write(gpu, roster, loan.stream)?;
             }
             if choice.kernel == Kernel::AttentionHopper {
-                let (grid, params) = schedule.for_hopper(|tiles| self.map(tiles), args, params)?;
                 let function = self.coarse.filter(|_| args.lse.is_none()).unwrap_or(function);
-                gpu.launch(function, grid, &params, loan.stream)?;
+                let (grid, map) = (schedule.hopper_grid(args), |tiles| self.map(tiles));
+                schedule.with_hopper_params(map, args, &params, |params| {
+                    gpu.launch(function, grid, params, loan.stream)
+                })?;
             } else {
                 gpu.launch(function, schedule.grid, &params, loan.stream)?;
             }

@@ -35,14 +35,42 @@ fn sized_failure(error: Error, bytes: u64) -> Error {
     }
 }
 
-#[inline]
-fn check_place<D: Native>(own: Place, tensor: &Tensor, verb: &str, place: Place) -> Result<()> {
+/// Checks a tensor that is not simply in the memory of `device`, which is current. `found` is where
+/// the driver says that it is, if it has been asked.
+///
+/// # Safety
+/// `stream` is 0 or live.
+#[cold]
+unsafe fn check_unusual<D: Native>(
+    device: &D,
+    tensor: &Tensor,
+    found: Option<Place>,
+    stream: Stream,
+) -> Result<()> {
+    let (name, own) = (tensor.name, device.place(MemoryKind::Device));
+    let check_place = |verb: &str, place: Place| {
+        ensure!(
+            [own, Place::Pinned(D::VENDOR), Place::Managed(D::VENDOR)].contains(&place),
+            "{name} {verb} {place}, but must be {own}, pinned or managed"
+        );
+        Ok(())
+    };
+    check_place("is", tensor.place)?;
+    if tensor.is_empty() {
+        return Ok(());
+    }
+    let place = found.map_or_else(|| device.place_of(tensor.address), Ok)?;
     ensure!(
-        place == own || place == Place::Pinned(D::VENDOR) || place == Place::Managed(D::VENDOR),
-        "{} {verb} {place}, but must be {own}, pinned or managed",
-        tensor.name
+        place != Place::Pinned(D::VENDOR) || !device.is_mapped_elsewhere(tensor.address)?,
+        "{name} points to registered or write-combined memory that the device sees at another \
+         address: use RADDLE_MEMORY_PINNED"
     );
-    Ok(())
+    // Memory that a graph allocates is unknown until the graph runs.
+    // SAFETY: the caller vouches for the stream.
+    if place == Place::Host && unsafe { is_capturing(device.calls(), stream) }? {
+        return Ok(());
+    }
+    check_place("points to data", place)
 }
 
 impl<D: Native> Device for D {
@@ -57,28 +85,22 @@ impl<D: Native> Device for D {
         }
     }
 
+    fn while_current(&self, body: &dyn Fn() -> Result<()>) -> Result<()> {
+        self.current(|_| body())
+    }
+
     unsafe fn check_reach(&self, stream: Stream, tensors: &[&Tensor]) -> Result<()> {
         // A kernel that touched memory out of its reach would end all GPU work in the process, so
-        // the driver is asked too. Memory that a graph allocates is unknown until the graph runs.
+        // the driver is asked too.
+        let own = self.place(MemoryKind::Device);
         // SAFETY: the caller vouches for the stream.
         unsafe {
-            self.on_stream(stream, |api| {
-                let own = self.place(MemoryKind::Device);
+            self.on_stream(stream, |_| {
                 for tensor in tensors {
-                    check_place::<D>(own, tensor, "is", tensor.place)?;
-                    if tensor.is_empty() {
-                        continue;
-                    }
-                    let place = self.place_of(tensor.address)?;
-                    ensure!(
-                        place != Place::Pinned(D::VENDOR)
-                            || !self.is_mapped_elsewhere(tensor.address)?,
-                        "{} points to registered or write-combined memory that the device sees at \
-                         another address: use RADDLE_MEMORY_PINNED",
-                        tensor.name
-                    );
-                    if place != Place::Host || !is_capturing(api, stream)? {
-                        check_place::<D>(own, tensor, "points to data", place)?;
+                    let is_asked = tensor.place == own && !tensor.is_empty();
+                    let place = if is_asked { Some(self.place_of(tensor.address)?) } else { None };
+                    if place != Some(own) {
+                        check_unusual(self, tensor, place, stream)?;
                     }
                 }
                 Ok(())

@@ -1,12 +1,13 @@
 //! What the Hopper kernel needs beside its layer: tensor maps, and a ring of stages that fits.
 
 use super::super::Gpu;
-use super::super::driver::{ByteBoxes, Launch};
+use super::super::driver::{ByteBoxes, Function, Launch};
 use super::super::params::{
     BoxMaps, LINEAR_HOPPER_GROUP_BYTES, LINEAR_HOPPER_MOST_STAGES, LINEAR_STEP, LinearHopperParams,
     LinearParams,
 };
 use super::builds::{Build, Way};
+use crate::backend::device::Loan;
 use crate::error::Result;
 use crate::ops::int8::padded_width;
 use crate::tensor::Tensor;
@@ -40,14 +41,18 @@ fn maps(gpu: &Gpu, rows: &Tensor, box_rows: u32) -> Result<BoxMaps> {
     Ok(BoxMaps { whole: map(box_rows)?, last: map(count as u32 % box_rows)? })
 }
 
-/// From a launch with a cluster for each tile, the one whose blocks stay for tile after tile.
-pub fn arrange(
+/// From a launch with a cluster for each tile, makes the one whose blocks stay for tile after tile.
+///
+/// # Safety
+/// As for `Gpu::launch_or_draft`, and `function` is the kernel of `way`.
+pub unsafe fn launch(
     gpu: &Gpu,
-    way: Way,
+    (function, way): (Function, Way),
     [x, w]: [&Tensor; 2],
     mut launch: Launch,
-    layer: LinearParams,
-) -> Result<(Launch, LinearHopperParams)> {
+    layer: &LinearParams,
+    loan: Loan,
+) -> Result<()> {
     let (build, processors) = (way.build, gpu.card.processors);
     let stage_rows = layer.x.count.next_multiple_of(8).min(build.rows);
     // A block that leaves room lets the next kernel start early, but has a shallower ring.
@@ -64,12 +69,13 @@ pub fn arrange(
     let params = LinearHopperParams {
         x: maps(gpu, x, build.rows)?,
         w: maps(gpu, w, build.columns / way.sharers)?,
-        layer,
+        layer: *layer,
         stage_rows,
         stages,
         drops_weights: layer.row_tiles == 1 && weight_bytes >= UNCACHED_BYTES,
     };
-    Ok((launch, params))
+    // SAFETY: the kernel takes these parameters, whose memory the caller vouches for.
+    unsafe { gpu.launch_or_draft(function, launch, &params, loan) }
 }
 
 #[cfg(test)]

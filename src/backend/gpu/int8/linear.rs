@@ -127,9 +127,7 @@ impl Executor<Linear> for LinearKernels {
                 if build.kernel != Kernel::LinearHopper {
                     return self.gpu.launch_or_draft(function, launch, &layer, loan);
                 }
-                let (launch, params) =
-                    hopper::arrange(&self.gpu, way, operands.rows, launch, layer)?;
-                self.gpu.launch_or_draft(function, launch, &params, loan)
+                hopper::launch(&self.gpu, (function, way), operands.rows, launch, &layer, loan)
             }
         })
     }

@@ -55,7 +55,7 @@ impl HeadScale {
 impl From<&Scale> for HeadScale {
     #[inline]
     fn from(scale: &Scale) -> Self {
-        let view = scale.per_head().map(|all| View::from(&all.with_rank(2))).unwrap_or_default();
+        let view = scale.per_head().map(|all| View::of_rank(2, all)).unwrap_or_default();
         let strides = [view.strides[0], view.strides[1]];
         Self { address: view.address, strides, value: scale.number.unwrap_or(1.0) as f32 }
     }

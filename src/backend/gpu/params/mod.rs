@@ -114,21 +114,23 @@ impl Divisor {
 }
 
 impl View {
-    /// With axes of length 1 put first.
+    /// With axes of length 1 put first, up to `rank`.
+    #[inline]
+    pub fn of_rank(rank: usize, tensor: &Tensor) -> Self {
+        Self::from_axis(tensor, rank - tensor.shape().len())
+    }
+
     #[inline]
     pub fn of_rank_4(tensor: &Tensor) -> Self {
-        Self::from_axis(tensor, 4 - tensor.shape().len())
+        Self::of_rank(4, tensor)
     }
 
     /// The tensor's axes are the view's from `first` on.
     #[inline]
     fn from_axis(tensor: &Tensor, first: usize) -> Self {
-        let (strides, size) = (tensor.strides(), tensor.dtype.size() as i64);
-        let stride =
-            |axis: usize| strides.get(axis.wrapping_sub(first)).map_or(0, |own| own * size);
         // An empty tensor may point anywhere, and a copy of no bytes still wants alignment.
         let address = if tensor.is_empty() { 0 } else { tensor.address as u64 };
-        Self { address, strides: [stride(0), stride(1), stride(2), stride(3)] }
+        Self { address, strides: tensor.byte_strides(first) }
     }
 }
 
@@ -140,6 +142,7 @@ impl From<&Tensor> for View {
 }
 
 impl From<&Option<Tensor>> for View {
+    #[inline]
     fn from(tensor: &Option<Tensor>) -> Self {
         tensor.as_ref().map(Self::from).unwrap_or_default()
     }

@@ -141,6 +141,17 @@ impl Cuda {
         Ok(cuda)
     }
 
+    /// Makes the context current until the result is dropped.
+    fn push(&self) -> Result<Undo<impl FnMut()>> {
+        let api = self.found.api;
+        // SAFETY: the context is retained, or the host vouches for it.
+        unsafe { call!(api, cuCtxPushCurrent_v2(ptr::with_exposed_provenance_mut(self.context))) }?;
+        Ok(Undo(move || {
+            // SAFETY: this pops what was pushed above. It fails only if the driver has shut down.
+            unsafe { (api.cuCtxPopCurrent_v2.call)(&mut ptr::null_mut()) };
+        }))
+    }
+
     fn check_context_device(&self) -> Result<()> {
         let mut device = 0;
         // SAFETY: the pointer is to a local of the right type.
@@ -174,14 +185,13 @@ impl Native for Cuda {
         &self.facts
     }
 
+    #[inline]
     fn current<T>(&self, body: impl FnOnce(&Calls) -> Result<T>) -> Result<T> {
-        let api = self.found.api;
-        // SAFETY: the context is retained, or the host vouches for it.
-        unsafe { call!(api, cuCtxPushCurrent_v2(ptr::with_exposed_provenance_mut(self.context))) }?;
-        let _pop = Undo(|| {
-            // SAFETY: this pops what was pushed above. It fails only if the driver has shut down.
-            unsafe { (api.cuCtxPopCurrent_v2.call)(&mut ptr::null_mut()) };
-        });
+        let (api, mut earlier) = (self.found.api, ptr::null_mut());
+        // SAFETY: the pointer is to a local of the right type.
+        let is_known = unsafe { (api.cuCtxGetCurrent.call)(&mut earlier) } == 0;
+        let _pop =
+            if is_known && earlier.addr() == self.context { None } else { Some(self.push()?) };
         body(api)
     }
 
