@@ -24,6 +24,7 @@ int64_t now_nanoseconds(void) {
   X(LAUNCHES, cuMemsetD8Async, (CUdeviceptr a, unsigned char b, size_t c, CUstream d),             \
     (a, b, c, d))                                                                                  \
   X(LAUNCHES, cuMemcpyAsync, (CUdeviceptr a, CUdeviceptr b, size_t c, CUstream d), (a, b, c, d))   \
+  X(CONTEXTS, cuCtxGetCurrent, (CUcontext *a), (a))                                                \
   X(CONTEXTS, cuCtxPushCurrent_v2, (CUcontext a), (a))                                             \
   X(CONTEXTS, cuCtxPopCurrent_v2, (CUcontext *a), (a))                                             \
   X(CONTEXTS, cuStreamGetCtx, (CUstream a, CUcontext *b), (a, b))                                  \

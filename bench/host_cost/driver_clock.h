@@ -6,7 +6,7 @@
 
 typedef enum {
   LAUNCHES,  // Kernels, fills and copies.
-  CONTEXTS,  // Pushing and popping the context, and asking for a stream's.
+  CONTEXTS,  // Making the context current, and asking for a stream's.
   POINTERS,  // Asking where a tensor is.
   MAPS,      // Describing a tensor to Hopper's copy engine.
   KINDS,

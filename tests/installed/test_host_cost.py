@@ -9,7 +9,7 @@ PROGRAM = ROOT / "build/bin/host-cost"
 
 def test_it_sees_the_launches_of_every_operation(mock_driver):
     output = run(PROGRAM, LD_LIBRARY_PATH=mock_driver)
-    launches = dict(re.findall(r"^(\S.*?) +(\d+) +[\d.]+ +[\d.]+ \|", output, re.M))
+    launches = dict(re.findall(r"^(\S.*?) +(\d+) +[\d.]+ +[\d.]+ +[\d.]+ \|", output, re.M))
     operations = re.findall(r"raddle_(\w+)_run\(", (ROOT / "include/raddle.h").read_text())
     assert {name.split(",")[0] for name in launches} == set(operations)
     assert launches["encoder, angle"] == "1"
