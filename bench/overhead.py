@@ -18,15 +18,16 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import raddle
-from raddle._arrays import Direct, framework_of
-from raddle._context import Plan
-from raddle._explain import probe
-from raddle._library import functions, library
+from raddle._arrays import framework_of
+from raddle._frames import Frame
+from raddle._launch import Launch
+from raddle._library import library
 
 TARGET_MICROSECONDS = 25
 ROUNDS = 200
@@ -102,6 +103,7 @@ def _cases(put: Callable[[Any], Any]) -> Iterator[Case]:
     unchecked = dict(check=False)
     yield Case("encode", raddle.encode, (ones("float32", 2, 16),), unchecked)
     a, b = ones("complex64", 2, 16), ones("complex64", 2, 16)
+    yield Case("encode_vjp", raddle.encode_vjp, (ones("float32", 2, 16), a), unchecked)
     for function in (raddle.gram, raddle.fidelity, raddle.trace_distance):
         yield Case(function.__name__, function, (a, b))
 
@@ -110,6 +112,15 @@ def _cases(put: Callable[[Any], Any]) -> Iterator[Case]:
     options = dict(kv_lens=ones("int32", 1), return_lse=True, splits=2, cluster_size=1, **unchecked)
     yield Case("attention with lengths, LSE and a workspace", raddle.attention, qkv, options)
     yield Case("attention at a new position each time", raddle.attention, qkv, unchecked, True)
+    paged = dict(kv_lens=ones("int32", 1), page_table=put(np.zeros((1, 1), "int32")), **unchecked)
+    yield Case("attention in pages", raddle.attention, qkv, paged)
+    # Each whole call and each bare run adds a token.
+    caches = (ones("float16", 1, 4 * ROUNDS * CALLS, 1, 64) for _ in "kv")
+    yield Case(
+        "append_kv", raddle.append_kv, (qkv[0], qkv[0], *caches, ones("int32", 1)), unchecked
+    )
+    parts = [ones("float32", 1, 1, 1, 64)] * 2, [ones("float32", 1, 1, 1)] * 2
+    yield Case("merge_attention of two parts", raddle.merge_attention, parts)
 
     yield Case("quantise", raddle.quantise, (ones("float32", 2, 32),), unchecked)
     x, w, channels = ones("int8", 2, 32), ones("int8", 16, 32), ones("float32", 16)
@@ -144,33 +155,25 @@ class Trial:
 
 def _bare_run(case: Case, kind: Kind) -> tuple[Job, Job, object]:
     """The call's C run, a C function as costly to reach that does nothing, and the run's memory."""
-    asked: list[tuple[Plan, bytes, int]] = []
-    results: list[object] = []
+    runs: list[tuple[Launch, Frame, int]] = []
 
-    def keep_results(*args: Any, **options: Any) -> None:
-        results.append(case.function(*args, **options))
+    def note(launch: Launch, frame: Frame, _report: object, stream: int) -> None:
+        runs.append((launch, frame.copy(), stream))
 
-    choice = raddle.explain(case.function, *case.args, **case.options)
+    with mock.patch.object(Launch, "run", note):
+        results = case.function(*case.args, **case.options)
+    ((launch, frame, stream),) = runs
+    at = launch.plan.operation.words
+    workspace = kind.put(np.zeros(max(frame.words[at["workspace_bytes"]], 1), "uint8"))
+    view = framework_of(workspace).view("workspace", workspace, launch.context, stream, True)
+    frame.words[at["workspace"]] = view.data
+    arguments = launch.handle, frame.args, stream, frame.error
 
-    def note(plan: Plan, args: bytes, stream: int) -> list[raddle.Choice]:
-        asked.append((plan, args, stream))
-        return [choice]
-
-    probe(note, keep_results, case.args, case.options)
-    ((plan, args, stream),) = asked
-    workspace = kind.put(np.zeros(max(choice.workspace_bytes, 1), "uint8"))
-    address = cast(Direct, framework_of(workspace)).address(workspace)
-    tail = plan.operation.tail(address, choice.workspace_bytes)
-    arguments = plan.handle, args[: -len(tail)] + tail, stream, None
-
-    run, empty = (
-        functions()[plan.operation.run],
-        ctypes.CDLL(str(library().path)).raddle_abi_version,
-    )
+    run, empty = launch.function, ctypes.CDLL(str(library().path)).raddle_abi_version
     empty.restype, empty.argtypes = run.restype, run.argtypes
     if status := run(*arguments):
         raise SystemExit(f"the C run of {case.name} has status {status}")
-    held = results, workspace
+    held = results, workspace, frame
     return functools.partial(run, *arguments), functools.partial(empty, *arguments), held
 
 

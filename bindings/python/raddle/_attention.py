@@ -54,6 +54,7 @@ _ARRAY_BITS = (
 )
 _IN_A_DECODE_LOOP = Varying(
     growing=frozenset({"k", "v"}),
+    packed_by="kv_starts",
     scalars={"scale": float, "q_offset": int},
     unless=frozenset({"bounds", "choice"}),
 )

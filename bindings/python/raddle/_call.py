@@ -9,6 +9,7 @@ from ._arrays import PROTOCOL, Framework, View, framework_of, leader
 from ._context import HOST, Context, Fields, Plan, context_at
 from ._errors import Error, Status, first_line
 from ._explain import Probe
+from ._frames import Frame
 from ._launch import Launch
 from ._report import Report
 from ._values import DTYPE_NAMES, UINT32_MAX, dtype_bytes, stream_handle, whole
@@ -21,9 +22,10 @@ class Recording:
     like: Any
     launch: Launch
     fields: Fields
-    head: bytes
+    packed: bytes
     workspace: Arenas | View | None
-    workspace_bytes: int
+    scratch: View | None = None
+    """The workspace, if the call allocated it for itself."""
 
     def __init__(self, stream: Any) -> None:
         self.stream = stream
@@ -128,7 +130,7 @@ class Call:
         if isinstance(workspace, Probe):
             workspace.ask(plan, head + operation.tail(report=given), stream)
             return
-        launch = Launch(self.context, plan, bool(check), may_fail, self.must_wait, tag)
+        launch = Launch(self.context, plan, bool(check), may_fail, self.must_wait)
         scratch, size = None, 0
         idle: list[View] = []
         if isinstance(workspace, Arenas):
@@ -144,13 +146,14 @@ class Call:
         ):
             workspace = scratch = self._scratch(size)
             if self.recording:
-                self.recording.allocations.append((scratch, (size,), _abi.DTYPE["uint8"]))
+                self.recording.scratch = scratch
 
+        packed = head + operation.tail(scratch.data if scratch else 0, size, tag=tag)
         if recording := self.recording:
-            recording.launch, recording.fields, recording.head = launch, fields, head
-            recording.workspace, recording.workspace_bytes = workspace, size
+            recording.launch, recording.fields, recording.packed = launch, fields, packed
+            recording.workspace = workspace
         try:
-            launch.run(head, scratch.data if scratch else 0, size, report, stream)
+            launch.run(Frame(packed), report, stream)
         finally:
             if scratch:
                 idle.append(scratch)

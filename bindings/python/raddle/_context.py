@@ -8,10 +8,12 @@ import ctypes
 import functools
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from . import _abi
 from ._errors import Error, Status
+from ._frames import WORD_BYTES
 from ._library import call, produce, release_with
 from ._values import listed
 
@@ -23,7 +25,7 @@ Desc = tuple[int | bytes, ...]
 
 Fields = tuple[Any, ...]
 """A run's arguments between `struct_size` and the workspace: numbers, and for a nested struct a
-`View`, a `Scaling` or None."""
+`View`, a `Scaling` or None. A pointer to tensors is a `TensorList`."""
 
 HOST: Place = (_abi.DEVICE_CPU, 0)
 REPORT_BYTES = ctypes.sizeof(_abi.Report)
@@ -37,6 +39,23 @@ _MOST_CPU_THREADS = 1024
 _REPORTS_AT_ONCE = 64
 _CLEAN_REPORT = bytes(REPORT_BYTES)
 _NUMBERS = (int, float)
+
+
+class TensorList:
+    """An array of `raddle_tensor`. It must be held until the run has been enqueued."""
+
+    def __init__(self, views: Sequence[Any]) -> None:
+        self._views = views
+        packed = b"".join(view.packed() for view in views)
+        self.tensors = (_abi.Tensor * len(views)).from_buffer_copy(packed)
+
+    def packed(self) -> int:
+        return ctypes.addressof(self.tensors)
+
+    def holes(self, offset: int) -> list[tuple[int, Any]]:
+        """Where each view's address lies, if the array is at `offset`."""
+        size = ctypes.sizeof(_abi.Tensor)
+        return [(offset + size * at, view) for at, view in enumerate(self._views)]
 
 
 class Operation:
@@ -57,6 +76,8 @@ class Operation:
         self._tail = _abi.packer(args, slice(cut, None)).pack
         self._tail_fields = len(names) - cut
         self.offsets = {name: getattr(args, name).offset for name in names[1:cut]}
+        self.words = {name: getattr(args, name).offset // WORD_BYTES for name in names[cut:]}
+        """Where each field from the workspace on lies in a frame."""
 
     def head(self, fields: Fields) -> bytes:
         """A run's arguments up to the workspace."""
@@ -70,15 +91,6 @@ class Operation:
     def tail(self, workspace: int = 0, size: int = 0, report: int = 0, tag: int = 0) -> bytes:
         """The rest of them."""
         return self._tail(*(workspace, size, report, tag, 0)[: self._tail_fields])
-
-    def holes(self, fields: Fields) -> list[tuple[int, Any]]:
-        """The offset of each address in the head, in order, and the view that it belongs to."""
-        return [
-            hole
-            for offset, field in zip(self.offsets.values(), fields, strict=True)
-            if field is not None and type(field) not in _NUMBERS
-            for hole in field.holes(offset)
-        ]
 
 
 class Plan:

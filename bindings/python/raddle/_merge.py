@@ -1,15 +1,14 @@
 """Merging attention results that were computed over different keys."""
 
-import ctypes
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from . import _abi
-from ._arrays import View
 from ._attention import OUT_AXES
 from ._call import Call
-from ._context import Operation
+from ._context import Operation, TensorList
 from ._errors import Error
+from ._replay import replayed
 from ._values import dtype_code, power_of_two, refuse_options
 
 MERGER = Operation("merger", _abi.MergerDesc, _abi.MergerInfo, _abi.MergerArgs)
@@ -41,7 +40,13 @@ def merge_attention(
         raise Error(
             f"outs has {len(outs)} parts and lses {len(lses)}, but they must be equal and 1 or more"
         )
-    with Call(stream, *outs, *lses) as call:
+    merge = _merge if len(outs) > _FEW_PARTS else _merge_few
+    return merge(*outs, *lses, out_dtype=out_dtype, stream=stream, workspace=workspace)
+
+
+def _merge(*arrays: Any, out_dtype: Any, stream: Any, workspace: Any) -> tuple[Any, Any]:
+    outs, lses = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    with Call(stream, *arrays) as call:
         parts = [call.view(f"outs[{i}]", out, (4,), OUT_AXES) for i, out in enumerate(outs)]
         sums = [
             call.view(f"lses[{i}]", lse, (3,), "(batch, heads, q_len)")
@@ -56,11 +61,10 @@ def merge_attention(
 
         out, out_view = call.allocate("out", (batch, q_len, heads, value_dim), dtype)
         lse, lse_view = call.allocate("lse", (batch, heads, q_len), _abi.DTYPE["float32"])
-        lists = _tensor_list(parts), _tensor_list(sums)
-        addresses = map(ctypes.addressof, lists)
-        call.run(plan, (0, len(parts), *addresses, out_view, lse_view), workspace)
+        lists = TensorList(parts), TensorList(sums)
+        call.run(plan, (0, len(parts), *lists, out_view, lse_view), workspace)
     return out, lse
 
 
-def _tensor_list(views: list[View]) -> "ctypes.Array[_abi.Tensor]":
-    return (_abi.Tensor * len(views)).from_buffer_copy(b"".join(view.packed() for view in views))
+# A replay takes code and memory for each part, so only calls with few have one.
+_merge_few = replayed(_merge, lists=("outs", "lses"))

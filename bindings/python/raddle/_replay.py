@@ -3,7 +3,7 @@
 The first two calls with each signature go through every check in Python. The second is recorded,
 which costs more than a call, so a signature that never returns does not pay for it. Later ones
 allocate, put the addresses into the recorded struct, and run, which is where the library makes all
-its own checks. A replay never changes, so threads share it without a lock.
+its own checks. Each run takes a copy of that struct for itself, so threads need no lock.
 
 An operation may name arguments that change from step to step of a loop. Their numbers are filled in
 like addresses, so only the library checks them.
@@ -12,16 +12,14 @@ like addresses, so only the library checks them.
 import enum
 import functools
 import inspect
-import operator
-import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
-from . import _abi
 from ._arenas import Arenas
-from ._arrays import Direct, View
+from ._arrays import Direct
 from ._call import Recording
 from ._errors import Error, Status
+from ._filling import NotRepeatable, frame_and_filler
 from ._signatures import Form, Varying
 from ._values import stream_handle
 
@@ -29,7 +27,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 MOST_REPLAYS = 4096
-"""In one table, which then starts again. Each takes about 4 kB."""
+"""In one table, which then starts again. Each takes 6 kB or so, and that of a long merge 25."""
 
 
 class _Mark(enum.Enum):
@@ -41,185 +39,85 @@ class _Mark(enum.Enum):
 
 Table = dict[Hashable, "Replay | _Mark"]
 _SEEN_ONCE = _Mark.SEEN_ONCE
-
-
 _FIXED = Varying()
-Hole = tuple[int, str, int]
-"""An offset in the packed arguments, `struct`'s code for the 8 bytes there, and a part's number."""
-
-
-class _NotRepeatable(Exception):
-    """The call copied an argument, read one's contents, or made a result from another."""
 
 
 class Replay:
-    """A recorded call. `values` are its arguments, and `addresses` the arrays' own.
-
-    A run's parts are numbered: the arguments' addresses, those of the new results and any scratch,
-    and then the numbers that vary.
-    """
+    """A recorded call, whose arguments were `values`."""
 
     __slots__ = (
+        "allocates",
         "arenas",
-        "constants",
+        "current_stream",
+        "fill",
+        "first",
         "framework",
+        "idle",
         "launch",
-        "makers",
-        "ordinal",
-        "pack",
-        "pick",
         "report",
-        "returned",
-        "workspace",
-        "workspace_bytes",
-        "written",
+        "varies",
     )
 
     def __init__(
-        self,
-        recording: Recording,
-        form: Form,
-        values: Sequence[Any],
-        addresses: Sequence[int | None],
-        result: object,
+        self, recording: Recording, form: Form, values: Sequence[Any], result: object
     ) -> None:
         launch, workspace, names = recording.launch, recording.workspace, form.names
-        context = launch.context
         if not isinstance(framework := recording.framework, Direct) or launch.must_wait:
-            raise _NotRepeatable
-        self.framework, self.launch = framework, launch
-        self.ordinal = context.place[1] if context.is_gpu else None
-
-        given = {names[at]: at for at, address in enumerate(addresses) if address is not None}
-        if given.keys() != recording.arguments.keys():
-            raise _NotRepeatable
-        numbers: dict[View, int] = {}
-        self.written: list[tuple[Direct, str, int]] = []
-        for name, (view, reader, written) in recording.arguments.items():
-            at = numbers[view] = given[name]
-            # Whether a host array is pinned is no part of its signature.
-            if view.owner is not values[at] or view.place != context.place:
-                raise _NotRepeatable
-            if written:
-                self.written.append((cast(Direct, reader), name, at))
-
-        self.makers, arrays = [], list(values)
-        for view, shape, dtype in recording.allocations:
-            numbers[view] = len(arrays)
-            arrays.append(view.owner)
-            self.makers.append(framework.maker(recording.like, shape, dtype))
-        self.returned = _finder(result, arrays, given.get("out"))
-
+            raise NotRepeatable
+        self.framework, self.launch, context = framework, launch, launch.context
+        self.current_stream = (
+            framework.stream_query(context.place[1]) if context.is_gpu else lambda: 0
+        )
+        self.first, self.fill = frame_and_filler(recording, framework, form, values, result)
+        self.idle = [self.first]
         self.arenas = workspace if isinstance(workspace, Arenas) else None
-        self.workspace = numbers[workspace] if isinstance(workspace, View) else None
-        self.workspace_bytes = recording.workspace_bytes
+        self.allocates = bool(recording.allocations or recording.scratch or self.arenas)
         self.report = names.index("report") if "report" in names else None
-        operation = launch.plan.operation
-        holes = [(at, "Q", numbers[view]) for at, view in operation.holes(recording.fields)]
-        varying = [
-            hole
-            for at in form.varied
-            for hole in _varying_holes(operation.offsets[names[at]], values[at])
-        ]
-        holes += [(at, code, part) for part, (at, code) in enumerate(varying, len(arrays))]
-        self._cut(recording.head, sorted(holes), len(arrays) + len(varying))
+        self.varies = any(part.offset is not None for part in form.parts)
 
-    def _cut(self, head: bytes, holes: list[Hole], parts: int) -> None:
-        """Cuts the packed arguments around each hole. What lies between becomes further parts."""
-        self.constants: list[bytes] = []
-        order, layout, start = [], "=", 0
-        for offset, code, part in [*holes, (len(head), "", None)]:
-            if offset > start:
-                order.append(parts + len(self.constants))
-                self.constants.append(head[start:offset])
-                layout += f"{offset - start}s"
-            order += [] if part is None else [part]
-            layout, start = layout + code, offset + 8
-        self.pick, self.pack = operator.itemgetter(*order), _packer(layout)
+    def run_on(self, values: Sequence[Any], parts: list[float], stream: Any) -> Any:
+        """As `run`, on a stream that the caller names."""
+        context, stream = self.launch.context, stream_handle(stream)
+        if stream == self.current_stream() or (context.is_gpu and not self.allocates):
+            return self.run(values, parts, stream)
+        if not context.is_gpu:
+            return None
+        with self.framework.on_stream(context.place[1], stream):
+            return self.run(values, parts, stream)
 
-    def run(
-        self, values: list[Any], addresses: list[Any], numbers: list[float], stream: Any
-    ) -> Any:
+    def run(self, values: Sequence[Any], parts: list[float], stream: int) -> Any:
         """The call's result. If it has enqueued nothing and needs the general path, it is None, or
         `SEEN_ONCE` where that call should be recorded in place of this one."""
-        framework, ordinal = self.framework, self.ordinal
-        current = 0 if ordinal is None else framework.current_stream(ordinal)
-        if stream is None or (stream := stream_handle(stream)) == current:
-            return self._run_on(current, values, addresses, numbers)
-        if ordinal is None:
-            return None
-        if not self.makers and self.arenas is None:
-            return self._run_on(stream, values, addresses, numbers)
-        with framework.on_stream(ordinal, stream):
-            return self._run_on(stream, values, addresses, numbers)
-
-    def _run_on(
-        self, stream: int, values: list[Any], addresses: list[Any], numbers: list[float]
-    ) -> Any:
         try:
-            made = [make() for make in self.makers]
-        except (MemoryError, RuntimeError):
-            return None
-        for reader, name, at in self.written:
-            reader.prepare_to_write(name, values[at])
-        parts: list[Any] = [
-            *addresses,
-            *map(self.framework.address, made),
-            *numbers,
-            *self.constants,
-        ]
+            frame = self.idle.pop()
+        except IndexError:
+            frame = self.first.copy()
+        arena = None
         try:
-            head = self.pack(*self.pick(parts))
-        except struct.error:
-            return None
-        report = None if self.report is None else values[self.report]
-
-        arena, workspace = None, 0 if self.workspace is None else parts[self.workspace]
-        if self.arenas is not None:
-            arena, idle = self.arenas.borrow(self.framework, stream)
-            if arena is None:
+            try:
+                result, _scratch = self.fill(frame, values, parts)
+            except (MemoryError, RuntimeError, ValueError):
+                # Memory is short, or a number is too large for its field.
                 return None
-            workspace = arena.data
-        try:
-            self.launch.run(head, workspace, self.workspace_bytes, report, stream)
+            if self.arenas is not None:
+                arena, idle_arenas = self.arenas.borrow(self.framework, stream)
+                if arena is None:
+                    return None
+                frame.words[self.launch.plan.operation.words["workspace"]] = arena.data
+            self.launch.run(frame, None if self.report is None else values[self.report], stream)
+            return result
         except Error as refusal:
             # Other lengths or alignments may choose another kernel or split, which needs more.
             if refusal.status == Status.WORKSPACE_TOO_SMALL:
                 return _SEEN_ONCE
             # The general path has its own words for a bad number.
-            if numbers and refusal.status == Status.INVALID_ARGUMENT:
+            if self.varies and refusal.status == Status.INVALID_ARGUMENT:
                 return None
             raise
         finally:
+            self.idle.append(frame)
             if arena is not None:
-                idle.append(arena)
-        return self.returned(values + made)
-
-
-@functools.cache
-def _packer(layout: str) -> Callable[..., bytes]:
-    return struct.Struct(layout).pack
-
-
-def _finder(result: object, arrays: list[Any], out: int | None) -> Callable[[list[Any]], Any]:
-    """Picks a call's result, which is one array or several, from a run's arrays."""
-    numbers = {id(array): at for at, array in enumerate(arrays)}
-    if out is not None:
-        numbers[id(arrays[out])] = out
-    try:
-        parts = result if isinstance(result, tuple) else [result]
-        return operator.itemgetter(*[numbers[id(part)] for part in parts])
-    except KeyError:
-        raise _NotRepeatable from None
-
-
-def _varying_holes(offset: int, value: Any) -> list[tuple[int, str]]:
-    """Where the numbers of an argument go, whose field is at `offset`."""
-    if type(value) in (int, float):
-        return [(offset, "q" if type(value) is int else "d")]
-    axes = range(len(value.shape))
-    strides = [offset + _abi.Tensor.strides.offset + 8 * axis for axis in axes]
-    return [(at, "q") for at in (offset + _abi.Tensor.shape.offset + 8, *strides)]
+                idle_arenas.append(arena)
 
 
 def _put(table: dict[Hashable, R], key: Hashable, value: R) -> R:
@@ -229,10 +127,13 @@ def _put(table: dict[Hashable, R], key: Hashable, value: R) -> R:
     return value
 
 
-def replayed(function: Callable[P, R], varying: Varying = _FIXED) -> Callable[P, R]:
+def replayed(
+    function: Callable[P, R], varying: Varying = _FIXED, lists: Sequence[str] = ()
+) -> Callable[P, R]:
     """Replays the calls of an operation, which must hand its `stream` to one `Call`.
 
     A method's replays are in its object's `_replays`, so that they keep nothing alive after it.
+    With `lists`, the positional arguments are the entries of those, which are equally long.
     """
     general = cast(Callable[..., R], function)
     positional = list(inspect.signature(function).parameters)
@@ -240,22 +141,31 @@ def replayed(function: Callable[P, R], varying: Varying = _FIXED) -> Callable[P,
     shared: Table = {}
     forms: dict[Hashable, Form] = {}
 
+    def names(count: int) -> list[str]:
+        entries = [f"{name}[{at}]" for name in lists for at in range(count // len(lists))]
+        return entries if lists else positional[is_method:count]
+
     @functools.wraps(function)
     def call(*args: Any, stream: Any = None, **options: Any) -> Any:
-        table = args[0]._replays if is_method else shared
-        values = [*args[is_method:], *options.values()]
+        if is_method:
+            table, values = args[0]._replays, (*args[1:], *options.values())
+        else:
+            table, values = shared, (*args, *options.values()) if options else args
         try:
             if (form := forms.get(kinds := (*options, *map(type, values)))) is None:
-                names = [*positional[is_method : len(args)], *options]
-                form = _put(forms, kinds, Form(names, values, varying))
-            key, addresses, numbers = form.sign(values)
+                form = _put(forms, kinds, Form([*names(len(args)), *options], values, varying))
+            key, parts = form.sign(values)
             known = table.get(key)
         except Exception:
             # An argument has no signature. If it is wrong too, the general path says how.
             known = _Mark.NOT_REPEATABLE
 
         if type(known) is Replay:
-            if (result := known.run(values, addresses, numbers, stream)) is _SEEN_ONCE:
+            if stream is None:
+                result = known.run(values, parts, known.current_stream())
+            else:
+                result = known.run_on(values, parts, stream)
+            if result is _SEEN_ONCE:
                 known = _SEEN_ONCE
             elif result is not None:
                 return result
@@ -265,8 +175,8 @@ def replayed(function: Callable[P, R], varying: Varying = _FIXED) -> Callable[P,
             return general(*args, stream=stream, **options)
         result = general(*args, stream=(recording := Recording(stream)), **options)
         try:
-            table[key] = Replay(recording, cast(Form, form), values, addresses, result)
-        except _NotRepeatable:
+            table[key] = Replay(recording, cast(Form, form), values, result)
+        except NotRepeatable:
             table[key] = _Mark.NOT_REPEATABLE
         return result
 

@@ -6,76 +6,77 @@ Two calls whose arguments have equal signatures pass the same checks and pack th
 import dataclasses
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
+from . import _abi
 from ._arrays import Direct, framework_of
 from ._explain import Choice
+from ._frames import WORD_BYTES
+from ._generated import Source
 from ._packed import Packed
 from ._report import Report
 
-Signer = Callable[[Any], tuple[Hashable, int | None]]
-"""Gives a value's signature, and its address if it is an array. It raises if there is none."""
+Signer = Callable[[Any], Hashable]
+"""Gives the signature of a value that is no array. It raises if there is none."""
 
 # A longer list is data rather than an option.
 _MOST_ENTRIES = 64
+_GROWING_RANK = 4
 
 
-def _plain(value: Any) -> tuple[Hashable, None]:
+def _plain(value: Any) -> Hashable:
     # 1, 1.0 and True are equal, but are not accepted in the same places.
-    return (cast(Hashable, type(value)), value), None
+    return cast(Hashable, type(value)), value
 
 
-def _float(value: float) -> tuple[Hashable, None]:
+def _float(value: float) -> Hashable:
     # So are the two zeros, but they give different results.
-    return (float, value or value.hex()), None
+    return float, value or value.hex()
 
 
-def _sequence(values: tuple[Any, ...] | list[Any]) -> tuple[Hashable, None]:
+def _sequence(values: tuple[Any, ...] | list[Any]) -> Hashable:
     if len(values) > _MOST_ENTRIES:
         _unsigned(values)
-    signatures: list[Hashable] = [type(values)]
-    for value in values:
-        signature, address = (SIGNERS.get(type(value)) or learn(value))(value)
-        if address is not None:
-            _unsigned(values)
-        signatures.append(signature)
-    return tuple(signatures), None
+    return cast(Hashable, type(values)), *[_signer(value)(value) for value in values]
 
 
-def _numpy_scalar(value: Any) -> tuple[Hashable, None]:
-    return (value.dtype, value.tobytes()), None
+def _numpy_scalar(value: Any) -> Hashable:
+    return value.dtype, value.tobytes()
 
 
-def _unsigned(value: object) -> tuple[Hashable, None]:
+def _unsigned(value: object) -> Hashable:
     raise TypeError(type(value))
 
 
-SIGNERS: dict[type, Signer] = {
+_SIGNERS: dict[type, Signer] = {
     **dict.fromkeys((type(None), bool, int, str, bytes, type), _plain),
     **dict.fromkeys((tuple, list), _sequence),
     float: _float,
-    dict: lambda options: ((dict, _sequence(list(options.items()))), None),
-    Choice: lambda choice: ((Choice, choice.stored), None),
-    Report: lambda report: ((Report, report._context), None),
+    dict: lambda options: (dict, _sequence(list(options.items()))),
+    Choice: lambda choice: (Choice, choice.stored),
+    Report: lambda report: (Report, report._context),
     # Weights that are packed later may get the same handle.
-    Packed: lambda w: ((Packed, w._handle, w._context, w._dtype, w.shape), None),
+    Packed: lambda w: (Packed, w._handle, w._context, w._dtype, w.shape),
 }
 
 
-def learn(value: object) -> Signer:
-    """The signer of a type that is seen for the first time."""
+def _signer(value: object) -> Signer:
+    return _SIGNERS.get(type(value)) or _SIGNERS.setdefault(type(value), _identify(value))
 
+
+def _identify(value: object) -> Signer:
     def is_a(module: str, kind: str) -> bool:
         return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
-    signer: Signer = _unsigned
     if is_a("numpy", "dtype") or is_a("torch", "dtype"):
-        signer = _plain
-    elif is_a("numpy", "number") or is_a("numpy", "bool_"):
-        signer = _numpy_scalar
-    elif isinstance(framework := framework_of(value), Direct) and type(value) in framework.types:
-        signer = framework.sign
-    return SIGNERS.setdefault(type(value), signer)
+        return _plain
+    return _numpy_scalar if is_a("numpy", "number") or is_a("numpy", "bool_") else _unsigned
+
+
+def _direct(value: object) -> Direct | None:
+    """The framework of an array that has a signature."""
+    framework = framework_of(value)
+    return framework if isinstance(framework, Direct) and type(value) in framework.types else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,47 +84,72 @@ class Varying:
     """Arguments that are named as their fields are, and on which no result's shape depends."""
 
     growing: frozenset[str] = frozenset()
-    """Arrays whose strides and second length vary."""
+    """Arrays of rank 4 whose strides and second length vary."""
+    packed_by: str | None = None
+    """An option with which those have another rank, and do not vary."""
     scalars: Mapping[str, type] = dataclasses.field(default_factory=dict)
     """Each varies while it is of this type, int or float."""
     unless: frozenset[str] = frozenset()
     """Options with which the plan may depend on the others, so that nothing varies."""
 
 
-class Form:
-    """How to sign every call that has these `names`, and values of these types."""
+class Part(NamedTuple):
+    """A number of argument `at` that is no part of its signature."""
 
-    __slots__ = ("growing", "names", "scalars", "signers", "varied")
+    at: int
+    offset: int | None = None
+    """Its place within the argument's field, or None for an array's address."""
+    is_real: bool = False
+
+
+class Form:
+    """How to sign every call that has these `names`, and values of these types.
+
+    `sign(values)` gives the call's signature and its numbers, which `parts` describes.
+    """
+
+    __slots__ = ("names", "parts", "sign")
 
     def __init__(self, names: Sequence[str], values: Sequence[Any], varying: Varying) -> None:
-        if not varying.unless.isdisjoint(names):
+        given = {name for name, value in zip(names, values, strict=True) if value is not None}
+        if not varying.unless.isdisjoint(given):
             varying = Varying()
-        self.names = names
-        self.signers: list[tuple[int, Signer]] = []
-        self.growing: list[tuple[int, Callable[[Any], Any]]] = []
-        self.scalars: list[int] = []
-        for at, (name, value) in enumerate(zip(names, values, strict=True)):
-            signer = SIGNERS.get(type(value)) or learn(value)
-            if name in varying.growing and isinstance(getattr(signer, "__self__", None), Direct):
-                self.growing.append((at, cast(Direct, framework_of(value)).sign_growing))
-            elif varying.scalars.get(name) is type(value):
-                self.scalars.append(at)
-            elif signer is not _plain:
-                self.signers.append((at, signer))
-        self.varied = [at for at, _ in self.growing] + self.scalars
-        """The values whose numbers `sign` gives, in their order."""
+        growing = frozenset() if varying.packed_by in given else varying.growing
 
-    def sign(self, values: list[Any]) -> tuple[Hashable, list[int | None], list[float]]:
-        """The call's signature, each value's address if it has one, and the numbers that vary."""
-        # The form holds the types, so a plain value stands for itself.
-        signatures, numbers = [*values, self], []
-        addresses: list[int | None] = [None] * len(values)
-        for at, signer in self.signers:
-            signatures[at], addresses[at] = signer(values[at])
-        for at, sign_growing in self.growing:
-            signatures[at], addresses[at], more = sign_growing(values[at])
-            numbers += more
-        for at in self.scalars:
-            signatures[at] = None
-            numbers.append(values[at])
-        return tuple(signatures), addresses, numbers
+        source = Source("values")
+        # A token stands for the names and types. The form itself would make a cycle.
+        terms, parts = [source.name(object())], dict[Part, str]()
+        for at, own in enumerate(source.unpack("value", len(values), "values")):
+            signer = _signer(value := values[at])
+            if varying.scalars.get(names[at]) is type(value):
+                parts[Part(at, 0, type(value) is float)] = own
+            elif signer is _plain:
+                terms.append(own)
+            elif signer is _unsigned and (framework := _direct(value)):
+                traits = framework.traits(source, own)
+                parts[Part(at)] = traits.address
+                if names[at] in growing:
+                    layout = _growing(source, own, at, traits.strides, traits.unit, parts)
+                else:
+                    layout = [f"{own}.shape", traits.strides]
+                terms += [traits.kind, *layout]
+            else:
+                terms.append(f"{source.name(signer)}({own})")
+        source.add(f"return ({', '.join(terms)},), [{', '.join(parts.values())}]")
+        self.names, self.parts, self.sign = names, list(parts), source.function()
+
+
+def _growing(
+    source: Source, array: str, at: int, strides: str, unit: str | None, parts: dict[Part, str]
+) -> list[str]:
+    """Adds what varies in a growing array to `parts`, and returns the lengths that do not."""
+    outer, length, *inner = source.unpack(f"{array}_length", _GROWING_RANK, f"{array}.shape")
+    steps = source.unpack(f"{array}_stride", _GROWING_RANK, strides)
+    if unit is not None:
+        source.add(f"{array}_unit = {unit}")
+        source.add(f"if ({' | '.join(steps)}) % {array}_unit: raise ValueError")
+        steps = [f"{step} // {array}_unit" for step in steps]
+    parts[Part(at, _abi.Tensor.shape.offset + WORD_BYTES)] = length
+    for axis, step in enumerate(steps):
+        parts[Part(at, _abi.Tensor.strides.offset + WORD_BYTES * axis)] = step
+    return [outer, *inner]

@@ -25,10 +25,10 @@ def addresses(monkeypatch):
     """The input's and the output's address in each encoding that reaches the library."""
     seen, run = [], raddle._launch.Launch.run
 
-    def watch(launch, head, *rest):
-        args = raddle._abi.EncoderArgs.from_buffer_copy(head + launch.plan.operation.tail())
+    def watch(launch, frame, *rest):
+        args = raddle._abi.EncoderArgs.from_buffer_copy(frame.packed())
         seen.append((args.input.data, args.out.data))
-        run(launch, head, *rest)
+        run(launch, frame, *rest)
 
     monkeypatch.setattr(raddle._launch.Launch, "run", watch)
     return seen

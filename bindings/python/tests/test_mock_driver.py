@@ -35,7 +35,8 @@ def mock(tmp_path_factory):
         os.environ.get("CUDA_HOME", "/usr/local/cuda"),
     ]
     folder = tmp_path_factory.mktemp("mock")
-    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+    command = [os.environ.get("CC", "cc"), "-D_GNU_SOURCE", "-shared", "-fPIC"]
+    command += ["-Wl,-soname,libcuda.so.1"]
     command += [f"-I{home}/include" for home in homes]
     command += [*(ROOT / "tests/embedding/mock").glob("*.c"), "-ldl", "-o", folder / "libcuda.so.1"]
     subprocess.run(command, check=True)

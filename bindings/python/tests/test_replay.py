@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import raddle
-from raddle import Status, _call, _replay
+from raddle import Status, _call, _launch, _replay
 from support import (
     CUDA,
     SLOW_CYCLES,
@@ -28,6 +29,11 @@ def integers(*shape, seed):
 
 def positive(length, seed):
     return abs(random(length, seed=seed)) + 0.1
+
+
+def merge_parts(count, seed):
+    shapes = (2, 3, 4, 8), (2, 4, 3)
+    return [[random(*shape, seed=100 * seed + at) for at in range(count)] for shape in shapes]
 
 
 # Each takes a seed, and gives a function, its arguments and its options.
@@ -58,6 +64,22 @@ CALLS = {
             splits=32, workspace=np.zeros(1 << 21, "uint8"), bounds=dict(max_batch=2, max_q_len=4)
         ),
     ),
+    "packed": lambda s: (
+        raddle.attention,
+        [array[0] for array in random_qkv(q_len=6, kv_len=40, seed=s)],
+        dict(
+            q_starts=np.array([0, 1 + s, 6], "int32"),
+            kv_starts=np.array([0, 30 - s, 40], "int32"),
+            scale=0.1 + s,
+        ),
+    ),
+    "append": lambda s: (
+        raddle.append_kv,
+        [random(2, 1, 2, 8, seed=s), None, random(2, 9, 2, 8), None, np.array([s, 3], "int32")],
+        {},
+    ),
+    "merge": lambda s: (raddle.merge_attention, merge_parts(3, s), {}),
+    "many-parts": lambda s: (raddle.merge_attention, merge_parts(32, s), dict(out_dtype="float16")),
     "quantise": lambda s: (raddle.quantise, [random(2, 3, 8, seed=s), "asymmetric"], {}),
     "given": lambda s: (raddle.quantise, [random(2, 8, seed=s)], dict(scale=positive(2, s) / 50)),
     "linear": lambda s: (
@@ -90,14 +112,18 @@ def thrice(function, *args, **options):
 
 
 @pytest.mark.parametrize("make", CALLS.values(), ids=CALLS)
-def test_a_replay_on_new_arrays_gives_the_bits_of_the_general_path(device, general_calls, make):
-    def run(seed, unwrap=lambda function: function):
+def test_a_replay_on_new_arrays_gives_the_bits_of_the_general_path(
+    device, general_calls, monkeypatch, make
+):
+    def run(seed):
         def put(value):
+            if isinstance(value, list) and isinstance(value[0], np.ndarray):
+                return [*map(put, value)]
             return device.put(value) if isinstance(value, np.ndarray) else value
 
         function, args, options = make(seed)
         options = {name: put(value) for name, value in options.items()}
-        result = unwrap(function)(*map(put, args), **options)
+        result = function(*map(put, args), **options)
         assert result is options.get("out", result)
         return [device.get(part) for part in (result if isinstance(result, tuple) else [result])]
 
@@ -105,9 +131,11 @@ def test_a_replay_on_new_arrays_gives_the_bits_of_the_general_path(device, gener
     general_calls.clear()
     results += [run(2), run(3)]
     assert not general_calls
+    monkeypatch.setattr(_replay.Replay, "run", lambda *_: None)
     for seed, result in enumerate(results):
-        for part, expected in zip(result, run(seed, inspect.unwrap), strict=True):
+        for part, expected in zip(result, run(seed), strict=True):
             np.testing.assert_array_equal(part, expected, strict=True)
+    assert len(general_calls) == len(results)
 
 
 def test_only_a_signature_that_returns_is_recorded_and_only_once(monkeypatch):
@@ -160,6 +188,25 @@ def test_arguments_that_were_one_array_may_be_two(device):
     thrice(raddle.fidelity, same, same)
     result = device.get(raddle.fidelity(same, device.put(b)))
     np.testing.assert_allclose(result, abs((a.conj() * b).sum(1)) ** 2)
+
+
+def test_a_result_that_is_an_argument_is_that_one_though_another_was_the_same_array():
+    k, cache, lengths = random(2, 1, 2, 8), random(2, 9, 2, 8), np.ones(2, "int32")
+    thrice(raddle.append_kv, k, None, cache, None, lengths, new_lens=lengths, counted=True)
+    result = raddle.append_kv(k, None, cache, None, lengths, new_lens=lengths.copy(), counted=True)
+    assert result is lengths
+
+
+def test_a_merge_of_very_many_parts_leaves_nothing_behind():
+    parts = merge_parts(500, 0)
+    raddle.merge_attention(*merge_parts(499, 0))
+    tracemalloc.start()
+    try:
+        thrice(raddle.merge_attention, *parts)
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 50_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_each_chain_and_each_packing_replays_its_own_weights(device, general_calls):
@@ -259,6 +306,43 @@ def test_threads_share_a_table_that_keeps_filling(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert 1 <= len(chain._replays) <= 3 + 4
+
+
+def test_threads_that_repeat_one_call_at_once_each_get_their_own_result_or_error():
+    def work(seed):
+        outs, lses = ([random(*shape, seed=seed)] * 2 for shape in [(8, 64, 8, 64), (8, 8, 64)])
+        bad = np.ones((8, 4096))
+        bad[seed] = 0
+        for _ in range(30):
+            np.testing.assert_allclose(raddle.merge_attention(outs, lses)[0], outs[0], rtol=1e-6)
+            with refused(f"row {seed} has zero norm", Status.BAD_DATA):
+                raddle.encode(bad)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_a_call_that_starts_within_another_leaves_it_its_own_arguments(monkeypatch):
+    inner, outer, run = merge_parts(2, 1), merge_parts(2, 2), _launch.Launch.run
+    expected, results = [thrice(raddle.merge_attention, *parts) for parts in (inner, outer)], []
+
+    def interrupted(*args):
+        monkeypatch.undo()
+        results.append(raddle.merge_attention(*inner))
+        run(*args)
+
+    monkeypatch.setattr(_launch.Launch, "run", interrupted)
+    results.append(raddle.merge_attention(*outer))
+    np.testing.assert_equal(results, expected)
+
+
+def test_a_growing_cache_with_strides_that_are_no_whole_elements_is_refused():
+    q, k, v = random_qkv(kv_len=9)
+    thrice(raddle.attention, q, k, v)
+    for axis in range(4):
+        strides = [stride - 2 * (at == axis) for at, stride in enumerate(k.strides)]
+        with refused("not whole elements"):
+            raddle.attention(q, np.lib.stride_tricks.as_strided(k, strides=strides), v)
 
 
 @pytest.mark.frameworks

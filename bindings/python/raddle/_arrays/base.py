@@ -2,13 +2,15 @@
 
 import abc
 import contextlib
+import functools
 import importlib
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from .. import _abi
 from .._context import Context, Place
 from .._errors import Error, Status
+from .._generated import Source
 
 Scope = contextlib.AbstractContextManager[object]
 
@@ -88,23 +90,35 @@ class Framework(abc.ABC):
         return contextlib.nullcontext()
 
 
+class Traits(NamedTuple):
+    """Python expressions for all that `place` and `view` read of an array, but for its `shape`."""
+
+    kind: str
+    """Its device, its type and whatever else matters, with commas between."""
+    address: str
+    strides: str
+    unit: str | None = None
+    """An element's size, if the strides are in bytes."""
+
+
 class Direct(Framework):
     """One whose arrays are read through their attributes, so that a call can be replayed."""
 
     types: tuple[type, ...]
-    """Those that `sign` takes. A subclass could mean anything by its attributes."""
-    address: Callable[[Any], int]
+    """Those that have `traits`. A subclass could mean anything by its attributes."""
 
     @abc.abstractmethod
-    def sign(self, array: Any) -> tuple[Hashable, int]:
-        """All that `place` and `view` read of `array` but its address, and then that."""
+    def traits(self, source: Source, array: str) -> Traits:
+        """Of the array that `source` calls `array`."""
 
-    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
-        """As `sign`, but the length of axis 1 and the strides, in elements, come last instead.
+    def add_scratch(self, source: Source, name: str, like: Any, size: int) -> str:
+        """Makes `source` allocate `size` bytes as `name`, and returns their address there."""
+        source.add(f"{name} = {source.name(self.maker(like, (size,), _abi.DTYPE['uint8']))}()")
+        return self.traits(source, name).address
 
-        If it raises, the call takes the general path.
-        """
-        raise NotImplementedError
+    def stream_query(self, ordinal: int) -> Callable[[], int]:
+        """The quickest way to the `current_stream`."""
+        return functools.partial(self.current_stream, ordinal)
 
     @abc.abstractmethod
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:

@@ -8,16 +8,16 @@ import contextlib
 import ctypes
 import functools
 import math
-import operator
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _abi
 from .._context import HOST, Context, Place
 from .._errors import Error, first_line
+from .._generated import Source
 from .._values import DTYPE_NAMES, dtype_code
-from .base import Direct, View, require
+from .base import Direct, Traits, View, require
 
 
 def _view(name: str, array: Any, data: int, place: Place) -> View:
@@ -30,23 +30,10 @@ def _view(name: str, array: Any, data: int, place: Place) -> View:
     return View(array, data, place, dtype, shape, [stride // size for stride in strides])
 
 
-def _sign_growing(array: Any, device: Hashable, data: int) -> tuple[Hashable, int, tuple[int, ...]]:
-    (outer, length, *inner), strides, size = array.shape, array.strides, array.itemsize
-    if math.gcd(*strides) % size:
-        raise ValueError(strides)
-    numbers = (length, *[stride // size for stride in strides])
-    return (device, array.dtype, outer, *inner), data, numbers
-
-
 def _dtype(code: int) -> Any:
     name = DTYPE_NAMES[code]
     is_extra = name.startswith(("bfloat16", "float8"))
     return getattr(require("ml_dtypes", f"a {name} result"), name) if is_extra else name
-
-
-def _data(array: Any) -> int:
-    """In NumPy's C ABI the address follows the object's header. `ctypes.data` is far slower."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 class NumPy(Direct):
@@ -55,8 +42,6 @@ class NumPy(Direct):
     def __init__(self) -> None:
         self.numpy = require("numpy", "a value without __dlpack__")
         self.types = (self.numpy.ndarray, self.numpy.memmap)
-        is_id_an_address = sys.implementation.name == "cpython"
-        self.address = _data if is_id_an_address else operator.attrgetter("ctypes.data")
 
     def place(self, array: Any) -> Place:
         return HOST
@@ -73,14 +58,16 @@ class NumPy(Direct):
             self.prepare_to_write(name, array)
         return _view(name, array, array.ctypes.data, HOST)
 
-    def sign(self, array: Any) -> tuple[Hashable, int]:
-        return (self, array.dtype, array.shape, array.strides), self.address(array)
-
-    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
-        return _sign_growing(array, self, self.address(array))
+    def traits(self, source: Source, array: str) -> Traits:
+        address = f"{array}.ctypes.data"
+        if sys.implementation.name == "cpython":
+            # In NumPy's C ABI the address follows the object's header, and is far quicker to reach.
+            word_at = source.name(ctypes.c_size_t.from_address)
+            address = f"{word_at}(id({array}) + {object.__basicsize__}).value"
+        return Traits(f"{array}.dtype", address, f"{array}.strides", f"{array}.itemsize")
 
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
-        return functools.partial(self.numpy.empty, shape, _dtype(dtype))
+        return functools.partial(self.numpy.empty, shape, self.numpy.dtype(_dtype(dtype)))
 
     def prepare_to_write(self, name: str, array: Any) -> None:
         if not array.flags.writeable:
@@ -101,7 +88,7 @@ class CuPy(Direct):
     def __init__(self) -> None:
         self.cupy = require("cupy", "a CuPy array")
         self.device_type = _abi.DEVICE_ROCM if self.cupy.cuda.runtime.is_hip else _abi.DEVICE_CUDA
-        self.types, self.address = (self.cupy.ndarray,), operator.attrgetter("data.ptr")
+        self.types = (self.cupy.ndarray,)
 
     def place(self, array: Any) -> Place:
         return self.device_type, array.data.device_id
@@ -109,24 +96,31 @@ class CuPy(Direct):
     def view(self, name: str, array: Any, context: Context, stream: int, written: bool) -> View:
         return _view(name, array, array.data.ptr, self.place(array))
 
-    def sign(self, array: Any) -> tuple[Hashable, int]:
-        data = array.data
-        return (self, data.device_id, array.dtype, array.shape, array.strides), data.ptr
-
-    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
-        data = array.data
-        return _sign_growing(array, (self, data.device_id), data.ptr)
+    def traits(self, source: Source, array: str) -> Traits:
+        kind = f"{array}.data.device_id, {array}.dtype"
+        return Traits(kind, f"{array}.data.ptr", f"{array}.strides", f"{array}.itemsize")
 
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
-        cupy, ordinal, own_dtype = self.cupy, like.data.device_id, self.cupy.dtype(_dtype(dtype))
-        current, array = cupy.cuda.runtime.getDevice, cupy.ndarray
+        own_dtype = self.cupy.dtype(_dtype(dtype))
+        return self._beside(like, functools.partial(self.cupy.ndarray, shape, own_dtype))
+
+    def add_scratch(self, source: Source, name: str, like: Any, size: int) -> str:
+        # Bare memory comes from the same pool as an array's, in a third of the time.
+        make = self._beside(like, functools.partial(self.cupy.cuda.alloc, size))
+        source.add(f"{name} = {source.name(make)}()")
+        return f"{name}.ptr"
+
+    def _beside(self, like: Any, allocate: Callable[[], Any]) -> Callable[[], Any]:
+        """Calls `allocate` with the device of `like` current."""
+        cuda, ordinal = self.cupy.cuda, like.data.device_id
+        current = cuda.runtime.getDevice
 
         def make() -> Any:
             if current() == ordinal:
-                return array(shape, own_dtype)
+                return allocate()
             # A Device remembers what it replaced, so threads cannot share one.
-            with cupy.cuda.Device(ordinal):
-                return array(shape, own_dtype)
+            with cuda.Device(ordinal):
+                return allocate()
 
         return make
 

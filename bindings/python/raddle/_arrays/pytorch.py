@@ -2,14 +2,15 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from .. import _abi
 from .._context import HOST, Context, Place
 from .._errors import Error, Status, first_line
+from .._generated import Source
 from .._values import dtype_code
-from .base import Direct, Scope, View, require
+from .base import Direct, Scope, Traits, View, require
 
 
 class PyTorch(Direct):
@@ -18,7 +19,7 @@ class PyTorch(Direct):
         self.device_type = _abi.DEVICE_ROCM if torch.version.hip else _abi.DEVICE_CUDA
         self.pinned = (_abi.DEVICE_ROCM_HOST if torch.version.hip else _abi.DEVICE_CUDA_HOST, 0)
         self.dtypes = {code: getattr(torch, name, None) for name, code in _abi.DTYPE.items()}
-        self.types, self.address = (torch.Tensor, torch.nn.Parameter), torch.Tensor.data_ptr
+        self.types = (torch.Tensor, torch.nn.Parameter)
         # The public query builds a Stream object, which takes microseconds.
         self.raw_stream = getattr(
             torch._C,
@@ -55,31 +56,16 @@ class PyTorch(Direct):
         except RuntimeError as why:
             raise Error(f"{name} is not a strided tensor: {first_line(why)}") from why
 
-    def sign(self, array: Any) -> tuple[Hashable, int]:
+    def traits(self, source: Source, array: str) -> Traits:
+        kind = [
+            f"{array}.device",
+            f"(dtype := {array}.dtype)",
+            f"dtype.is_complex and {array}.is_conj()",
+            f"{array}.is_neg()",
+            f"{array}.requires_grad and {source.name(self.torch.is_grad_enabled)}()",
+        ]
         # A nested tensor has no shape, and a sparse one no address, so both raise.
-        signature = (
-            array.device,
-            array.dtype,
-            array.shape,
-            array.stride(),
-            array.requires_grad and self.torch.is_grad_enabled(),
-            array.is_conj(),
-            array.is_neg(),
-        )
-        return signature, array.data_ptr()
-
-    def sign_growing(self, array: Any) -> tuple[Hashable, int, tuple[int, ...]]:
-        outer, length, *inner = array.shape
-        signature = (
-            array.device,
-            array.dtype,
-            array.requires_grad and self.torch.is_grad_enabled(),
-            array.is_conj(),
-            array.is_neg(),
-            outer,
-            *inner,
-        )
-        return signature, array.data_ptr(), (length, *array.stride())
+        return Traits(", ".join(kind), f"{array}.data_ptr()", f"{array}.stride()")
 
     def maker(self, like: Any, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
         usual = functools.partial(
@@ -116,6 +102,9 @@ class PyTorch(Direct):
     def current_stream(self, ordinal: int) -> int:
         stream: int = self.raw_stream(ordinal)
         return stream
+
+    def stream_query(self, ordinal: int) -> Callable[[], int]:
+        return functools.partial(self.raw_stream, ordinal)
 
     def allocates_for_graph(self) -> bool:
         return bool(self.torch.cuda.is_current_stream_capturing())

@@ -2,16 +2,16 @@
 
 import functools
 import math
-import operator
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from .. import _abi
 from .._context import Context, Place
+from .._generated import Source
 from .._library import call, functions, produce
 from .._values import DTYPE_NAMES, dtype_bytes, dtype_code
-from .base import Direct, View, require
+from .base import Direct, Traits, View, require
 
 
 class Resident:
@@ -58,8 +58,7 @@ def _free(context: Context, address: int) -> None:
 
 
 class Residents(Direct):
-    def __init__(self) -> None:
-        self.types, self.address = (Resident,), operator.attrgetter("address")
+    types = (Resident,)
 
     def place(self, array: Resident) -> Place:
         return array.context.place
@@ -68,8 +67,9 @@ class Residents(Direct):
         strides = [math.prod(array.shape[axis + 1 :]) for axis in range(len(array.shape))]
         return View(array, array.address, self.place(array), array.dtype, array.shape, strides)
 
-    def sign(self, array: Resident) -> tuple[Hashable, int]:
-        return (array.context, array.dtype, array.shape), array.address
+    def traits(self, source: Source, array: str) -> Traits:
+        # It is dense, so its shape says what its strides are.
+        return Traits(f"{array}.context, {array}.dtype", f"{array}.address", "None")
 
     def maker(self, like: Resident, shape: tuple[int, ...], dtype: int) -> Callable[[], Any]:
         return functools.partial(Resident, like.context, shape, dtype)

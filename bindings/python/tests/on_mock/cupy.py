@@ -68,6 +68,7 @@ class Stream:
 Stream.null = state.stream = Stream(0)
 cuda = types.SimpleNamespace(
     runtime=types.SimpleNamespace(is_hip=False, getDevice=lambda: state.device),
+    alloc=lambda size: ndarray((size,), "uint8").data,
     Stream=Stream,
     Device=lambda ordinal: _setting("device", ordinal),
     get_current_stream=lambda _ordinal: state.stream,

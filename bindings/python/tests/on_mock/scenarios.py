@@ -5,12 +5,13 @@ import ctypes
 import inspect
 import os
 import sys
+import typing
 
 import cupy
 import numpy as np
 
 import raddle
-from raddle import _call, _command, _launch
+from raddle import _abi, _call, _command, _launch
 from support import refused
 from test_replay import CALLS
 
@@ -22,14 +23,36 @@ def counted(name):
     return (ctypes.c_long * len(_COUNTED)).in_dll(driver, "mock_counts")[_COUNTED.index(name)]
 
 
-def watched(owner, method):
-    """The arguments of each call from now on."""
+def watched(owner, method, note=lambda *args: args):
+    """What `note` makes of the arguments of each call from now on."""
     calls, function = [], getattr(owner, method)
-    setattr(owner, method, lambda self, *args: (calls.append(args), function(self, *args))[1])
+    setattr(owner, method, lambda *args: (calls.append(note(*args)), function(*args))[1])
     return calls
 
 
-runs, general_calls = watched(_launch.Launch, "run"), watched(_call.Call, "__init__")
+class Run(typing.NamedTuple):
+    """`packed` has the contents of any lists in place of their addresses."""
+
+    packed: bytes
+    workspace: int
+    workspace_bytes: int
+    report: object
+    stream: int
+
+
+def noted(launch, frame, report, stream):
+    operation = launch.plan.operation
+    packed, at = frame.packed(), operation.words["workspace"]
+    if operation.name == "merger":
+        args = _abi.MergerArgs.from_buffer_copy(packed)
+        size = args.parts * ctypes.sizeof(_abi.Tensor)
+        lists = ctypes.string_at(args.outs, size) + ctypes.string_at(args.lses, size)
+        args.outs = args.lses = None
+        packed = bytes(args) + lists
+    return Run(packed, *frame.words[at : at + 2], report, stream)
+
+
+runs, general_calls = watched(_launch.Launch, "run", noted), watched(_call.Call, "__init__")
 
 
 def drive(name, *args):
@@ -66,6 +89,8 @@ def unchecked_calls():
     """Each operation that is replayed, with arrays on the current device."""
 
     def put(value):
+        if isinstance(value, list) and isinstance(value[0], np.ndarray):
+            return [*map(put, value)]
         return cupy.empty(value.shape, value.dtype) if isinstance(value, np.ndarray) else value
 
     for make in CALLS.values():
@@ -99,7 +124,8 @@ def a_replay_enqueues_what_the_general_path_does_on_the_stream_that_is_meant():
                     assert cupy.state.stream is current
                 assert driver.mock_last_stream() == side.ptr
                 for part in result if isinstance(result, tuple) else [result]:
-                    assert part is options.get("out") or part.allocated_on == side.ptr
+                    is_given = any(part is each for each in (*args, *options.values()))
+                    assert is_given or part.allocated_on == side.ptr
                     assert part.data.device_id == ordinal
             assert runs == runs[:1] * 4 and len(general_calls) <= 1
             assert counted("blocking_calls") == blocking_calls
@@ -125,7 +151,7 @@ def a_checked_replay_waits_once_and_a_report_goes_to_its_own_call():
         raddle.encode(x)
         assert counted("waits") == waits + 1
         raddle.encode(x, check=False, report=report)
-        assert counted("waits") == waits + 1 and runs[-1][3] is report
+        assert counted("waits") == waits + 1 and runs[-1].report is report
     with refused("report must be"):
         raddle.encode(x, check=False, report=raddle.Report([1.0]))
 
@@ -134,7 +160,7 @@ def each_stream_keeps_its_own_arena():
     (chain, x), streams = new_chain(), [new_stream() for _ in range(3)]
     for stream in streams * 4:
         chain(x, stream=stream)
-    pairs = {(workspace, stream) for _, workspace, _, _, stream in runs}
+    pairs = {(run.workspace, run.stream) for run in runs}
     assert len(pairs) == len({workspace for workspace, _ in pairs}) == len(streams)
 
 
@@ -145,7 +171,7 @@ def an_address_that_needs_more_workspace_than_the_recorded_one_gets_it():
     assert sizes[0] < sizes[1]
     for k in (aligned, aligned, aligned, skewed):
         raddle.attention(q, k, k, check=False)
-    assert runs[-1][2] == sizes[1]
+    assert runs[-1].workspace_bytes == sizes[1]
 
 
 def the_command_runs_on_the_card():
