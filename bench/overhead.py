@@ -160,6 +160,9 @@ def _bare_run(case: Case, kind: Kind) -> tuple[Job, Job, object]:
     def note(launch: Launch, frame: Frame, _report: object, stream: int) -> None:
         runs.append((launch, frame.copy(), stream))
 
+    # The third call is a replay, and only a replay's frame holds the lists that it points to.
+    for _ in range(2):
+        case.function(*case.args, **case.options)
     with mock.patch.object(Launch, "run", note):
         results = case.function(*case.args, **case.options)
     ((launch, frame, stream),) = runs
