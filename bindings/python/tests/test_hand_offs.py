@@ -69,6 +69,19 @@ def test_jax_arrays_are_not_copied(addresses, where):
 
 
 @on_each_device
+@pytest.mark.parametrize("is_jit_off", [False, True])
+def test_each_jax_result_has_memory_of_its_own_on_the_device_of_its_input(where, is_jit_off):
+    jax = importlib.import_module("jax")
+    device = jax.devices("gpu" if where == "cuda" else "cpu")[0]
+    values = [jax.device_put(np.full((1, 1, 1, 8), n, "float32"), device) for n in range(1, 5)]
+    with jax.disable_jit(is_jit_off):
+        results = [raddle.attention(v, v, v, return_amax=True) for v in values]
+    for n, (out, amax) in enumerate(results, 1):
+        assert out.devices() == amax.devices() == {device}
+        assert (np.asarray(out) == n).all() and amax == n
+
+
+@on_each_device
 def test_a_jax_call_follows_a_slow_producer_on_jaxs_own_stream(where):
     jax = importlib.import_module("jax")
     device = jax.devices("gpu" if where == "cuda" else "cpu")[0]
