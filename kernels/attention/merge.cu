@@ -50,31 +50,45 @@ RADDLE_KERNEL(MERGE_THREADS) merge_partials(RADDLE_PARAMS(MergePartialsParams) p
   finish(to, item, sharing, item.row_number < p.rows, first_slot, to.slots);
 }
 
-// Finishes the rows of the sequences that a roster has split, and those that are padding.
-RADDLE_KERNEL(MERGE_THREADS) merge_roster(RADDLE_PARAMS(FinishParams) p) {
+// One wave's share of the rows that a roster lists. `read` gives the number at an address in it.
+template <typename Read>
+RADDLE_DEVICE void finish_listed(const FinishParams &p, int64_t wave, Read read) {
   const Destination &to = p.destination;
   const auto *roster = reinterpret_cast<const RosterEntry *>(p.roster);
   const unsigned quads = (to.value_dim + MERGE_COLUMNS - 1) / MERGE_COLUMNS;
   const unsigned group = to.group, heads = to.kv_heads * group;
+  const unsigned batch =
+      last_at_most(wave, p.batch, [&](unsigned i) { return read(&roster[i].first_wave); });
+  const RosterEntry &entry = roster[batch];
+  const int64_t first_wave = read(&entry.first_wave), first_partial = read(&entry.first_partial);
+  const int q_first = read(&entry.q_first), q_len = read(&entry.q_len), room = read(&entry.q_room);
+  const unsigned splits = read(&entry.splits.value), slots = p.has_partials ? splits : 1;
+
+  const Sharing sharing(lanes_log2_for(slots));
+  const uint64_t number = (wave - first_wave) * sharing.quads + sharing.quad;
+  const unsigned row = number / quads, head = row % heads;
+  const int query = row / heads + (slots > 1 ? 0 : q_len);
+  const int64_t own = (int64_t(head / group) * q_len + query) * group + head % group;
+  const Item item(Row{batch, q_first + query, head}, number % quads * MERGE_COLUMNS);
+  finish(to, item, sharing, query < room, first_partial + own * slots, query < q_len ? slots : 0);
+}
+
+// Finishes the rows of the sequences that a roster has split, and those that are padding.
+//
+// It cannot start until each block of the previous kernel has waited for the roster. So a wave
+// finds its first rows while that kernel still runs, with reads that pass by any stale copy in L1.
+RADDLE_KERNEL(MERGE_THREADS) merge_roster(RADDLE_PARAMS(FinishParams) p) {
+  const auto *roster = reinterpret_cast<const RosterEntry *>(p.roster);
+  const int64_t waves = load_fresh(&roster[p.batch].first_wave);
+  const int64_t first = (blockIdx.x * MERGE_THREADS + threadIdx.x) / kWave;
+  const unsigned step = gridDim.x * (MERGE_THREADS / kWave);
+  if (first < waves) finish_listed(p, first, [](const auto *word) { return load_fresh(word); });
   await_previous_kernel();
-  for (int64_t wave = (blockIdx.x * MERGE_THREADS + threadIdx.x) / kWave;
-       wave < roster[p.batch].first_wave; wave += gridDim.x * (MERGE_THREADS / kWave)) {
-    const unsigned batch =
-        last_at_most(wave, p.batch, [&](unsigned i) { return roster[i].first_wave; });
-    const RosterEntry entry = roster[batch];
-    const unsigned slots = p.has_partials ? entry.splits.value : 1;
-    const Sharing sharing(lanes_log2_for(slots));
-    const uint64_t number = (wave - entry.first_wave) * sharing.quads + sharing.quad;
-    const unsigned row = number / quads, head = row % heads;
-    const int query = row / heads + (slots > 1 ? 0 : entry.q_len);
-    const int64_t own = (int64_t(head / group) * entry.q_len + query) * group + head % group;
-    const Item item(Row{batch, entry.q_first + query, head}, number % quads * MERGE_COLUMNS);
-    finish(to, item, sharing, query < entry.q_room, entry.first_partial + own * slots,
-           query < entry.q_len ? slots : 0);
+  for (int64_t wave = first + step; wave < waves; wave += step) {
+    finish_listed(p, wave, [](const auto *word) { return *word; });
   }
 }
 
-// A finished part is a partial whose maximum is its LSE and whose sum is 1.
 RADDLE_KERNEL(MERGE_THREADS) merge_parts(RADDLE_PARAMS(MergePartsParams) p) {
   const Destination &to = p.destination;
   const Item item(to, int64_t(blockIdx.x) * MERGE_THREADS + threadIdx.x);

@@ -83,6 +83,8 @@ struct Sequence {
     reach = is_bad ? 0 : min(int64_t(keys.length), p.mask.left + p.mask.right + together);
   }
 
+  RADDLE_DEVICE int64_t work() const { return int64_t(tiles) * reach; }
+
   // `grain` is the keys that are worth a chunk.
   RADDLE_DEVICE unsigned splits(const RosterParams &p, unsigned grain) const {
     const SplitRule &rule = p.rule;
@@ -106,6 +108,30 @@ struct Sequence {
   }
 };
 
+// The keys that are worth a chunk, for one sequence after another.
+struct Grains {
+  unsigned coarse, fine;
+  int64_t left = 0, tail = 0;  // the work from the next sequence on, and that which is cut fine
+
+  RADDLE_DEVICE explicit Grains(const SplitRule &rule) : coarse(rule.min_keys), fine(coarse) {}
+
+  RADDLE_DEVICE void share(const SplitRule &rule, uint64_t all, int64_t before) {
+    const auto even = [&](unsigned chunks) {
+      return unsigned(min((all + chunks - 1) / chunks, uint64_t(1) << 31));
+    };
+    coarse = max(max(coarse, even(rule.target)), min(even(rule.least_target), rule.ample_keys));
+    const bool tapers = rule.ample_keys && coarse >= rule.ample_keys;
+    fine = tapers ? max(fine, (coarse + ROSTER_TAPER - 1) / ROSTER_TAPER) : coarse;
+    left = all - before, tail = all / ROSTER_TAPER;
+  }
+
+  RADDLE_DEVICE unsigned next(const Sequence &it) {
+    const unsigned grain = left <= tail ? fine : coarse;
+    left -= it.work();
+    return grain;
+  }
+};
+
 RADDLE_KERNEL(ROSTER_THREADS) attention_roster(RADDLE_PARAMS(RosterParams) p) {
   auto *roster = reinterpret_cast<RosterEntry *>(p.roster);
   const unsigned each = (p.batch + ROSTER_THREADS - 1) / ROSTER_THREADS;
@@ -126,21 +152,23 @@ RADDLE_KERNEL(ROSTER_THREADS) attention_roster(RADDLE_PARAMS(RosterParams) p) {
     covered_before = Scan<Counts<1>>(own, greater).before.of[0];
   }
 
-  unsigned grain = p.rule.min_keys;
+  Grains grains(p.rule);
   if (!p.rule.forced && !p.rule.most_own_partials) {
-    Counts<1> work = {};
-    for_each([&](unsigned, const Sequence &it) { work.of[0] += int64_t(it.tiles) * it.reach; });
-    const uint64_t all = Scan<Counts<1>>(work, sum).all.of[0];
-    const uint64_t even = (all + p.rule.target - 1) / p.rule.target;
-    grain = max(grain, unsigned(min(even, uint64_t(1) << 31)));
+    Counts<1> own = {};
+    for_each([&](unsigned, const Sequence &it) { own.of[0] += it.work(); });
+    const Scan<Counts<1>> work(own, sum);
+    grains.share(p.rule, work.all.of[0], work.before.of[0]);
   }
 
   Counts<3> own = {};
-  for_each([&](unsigned, const Sequence &it) { own = own + it.counts(p, it.splits(p, grain)); });
+  Grains trial = grains;
+  for_each([&](unsigned, const Sequence &it) {
+    own = own + it.counts(p, it.splits(p, trial.next(it)));
+  });
   const Scan<Counts<3>> scan(own, sum);
   Counts<3> at = scan.before;
   for_each([&](unsigned batch, const Sequence &it) {
-    const unsigned splits = it.splits(p, grain);
+    const unsigned splits = it.splits(p, grains.next(it));
     const Span &queries = it.queries;
     roster[batch] = {at.of[0],      at.of[1],       at.of[2],     divisor_of(splits),
                      queries.first, queries.length, queries.room, it.is_bad};

@@ -48,3 +48,15 @@ fn a_roster_has_more_sequences_than_its_kernel_has_threads() {
         Case { splits: &[AUTOMATIC, 2], ..case }
     }));
 }
+
+/// Each has enough keys for a roster to taper them on a large card.
+#[test]
+fn long_work_is_right_where_its_chunks_grow_shorter() {
+    let few = Case::new(Type::BF16, 9000).with_heads(4, 4).with_lengths(&[9000, 7001, 8192]);
+    let many = Case::new(Type::F16, 2100).with_heads(1, 1).with_lengths(&[2100, 5, 1300, 0, 900]);
+    let cases = [
+        Case { batch: 15, kv_storage: Storage::Paged(16), ..few },
+        Case { batch: 601, q_lens: vec![1], ..many },
+    ];
+    check_all(cases.map(|case| Case { q_len: 1, splits: &[AUTOMATIC], ..case.with_dims(8, 8) }));
+}

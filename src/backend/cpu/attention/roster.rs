@@ -92,10 +92,11 @@ impl<'a> Roster<'a> {
             let (tiles, keys) = work(batch, entry.queries);
             all = all.saturating_add(tiles * keys);
         }
-        let mut next = Entry::default();
+        let (mut next, mut left) = (Entry::default(), all);
         for (batch, entry) in (0..).zip(sequences) {
             let (queries, (tiles, keys)) = (entry.queries, work(batch, entry.queries));
-            let splits = rule.splits(tiles, queries.length * op.heads, keys, rule.grain(all));
+            let splits = rule.splits(tiles, queries.length * op.heads, keys, rule.grain(all, left));
+            left = left.saturating_sub(tiles * keys);
             *entry = Entry { queries, splits, ..next };
             next = entry.after(op, 1);
         }

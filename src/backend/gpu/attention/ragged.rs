@@ -14,12 +14,19 @@ use crate::ops::choice::{Choice, Kernel, Order};
 const MAX_STRAGGLE: f32 = 10.0;
 /// Each block searches the roster, so that cost grows with the waves, up to so many times.
 const MAX_STRAGGLE_WAVES: i64 = 3;
+/// A decode block that fills its rings so many times spends little of its time starting and ending.
+const AMPLE_FILLS: u32 = 6;
 
 impl Chooser {
-    /// Decode blocks share the memory's bandwidth, so a few left over still use it all.
+    /// Decode blocks share the memory's bandwidth, so one long chunk for each that the card holds
+    /// is enough, with short ones to end on.
     pub fn split_rule(&self, op: &Attention, build: &Build, splits: u32) -> SplitRule {
-        let each = if build.kernel == Kernel::AttentionDecode { 2 } else { MAX_SPLIT_BLOCKS };
-        op.split_rule(splits, build.rows, (each * self.processors) as u32, build.min_keys)
+        let on_card = |each: i64| (each * self.processors) as u32;
+        let rule = |each| op.split_rule(splits, build.rows, on_card(each), build.min_keys);
+        if build.kernel != Kernel::AttentionDecode {
+            return rule(MAX_SPLIT_BLOCKS);
+        }
+        rule(build.residents.into()).tapered(AMPLE_FILLS * build.min_keys, on_card(2))
     }
 
     pub fn rostered(&self, problem: &Problem, build: &Build, order: Order) -> Result<Choice> {

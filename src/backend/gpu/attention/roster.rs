@@ -13,7 +13,7 @@ const _: () = assert!(size_of::<RosterEntry>() as u64 <= ROSTER_ENTRY_BYTES);
 
 /// Only the device knows how many rows are left to finish, so blocks go on from row to row. There
 /// are so many for each multiprocessor.
-const FINISHERS: std::ops::RangeInclusive<i64> = 2..=8;
+const FINISHERS: std::ops::RangeInclusive<i64> = 4..=8;
 
 pub struct RosterKernels {
     write: Function,
