@@ -41,6 +41,20 @@ def test_options_reach_the_library(device, method, options):
     assert_same_states(states, defined_states(x, method, 4, **options), reps=3)
 
 
+@pytest.mark.parametrize(("dtype", "skew"), [("complex64", 0), ("complex64", 1), ("complex128", 0)])
+@pytest.mark.parametrize("method", ["rotation-y", "iqp-z", "basis-bits", "phase"])
+def test_states_too_large_for_the_caches_have_the_bits_of_their_rows_alone(method, dtype, skew):
+    x, (first, count) = random_rows(method, 80, 16).astype(float), (3, 60_001)
+    x[7] = np.nan
+    for options, width in [({}, 1 << 16), (dict(shard=(first, count)), count)]:
+        options |= dict(dtype=dtype, check=False)
+        room = np.full((len(x), width + 4), 9, dtype)
+        states = raddle.encode(x, method, out=room[:, skew : skew + width], **options)
+        for row in (0, 1, 7, 79):
+            np.testing.assert_array_equal(states[row], raddle.encode(x[row], method, **options))
+        assert (room[:, :skew] == 9).all() and (room[:, skew + width :] == 9).all()
+
+
 def test_a_list_of_pairs_finds_its_plan_by_value():
     x, pairs = random_rows("zz-feature-map", 2, 6), [[0, 5], [1, 4]]
     plans = _context.context_at(_context.HOST)._plans

@@ -6,7 +6,9 @@ use super::Cpu;
 use super::blocks::{BLOCK, with_zeros};
 use super::complex::Complex;
 use super::element::Run;
-use super::simd::with_simd;
+use super::simd::bypass::{Bypass, Stores};
+use super::simd::{Plain, with_simd};
+use crate::dtype::DType;
 use crate::ops::encode::{Scalars, Span};
 use crate::tensor::Tensor;
 
@@ -117,8 +119,12 @@ impl<'a> OutputRow<'a> {
             return;
         }
         let origin = first - first % BLOCK as i64;
+        // A short row would spend more on the fence after its stores than they save.
+        let streamed =
+            if self.span.count < STRETCH { 0 } else { self.tensor.shape().iter().product() };
         self.cpu.threads.for_each((end - origin + STRETCH - 1) / STRETCH, STRETCH, |task| {
             let from = origin + task * STRETCH;
+            let bypass = Bypass::new(streamed as u64 * self.tensor.dtype.size(), 0);
             with_zeros::<BLOCK, _>(self.len.min(BLOCK as i64) as usize, |block| {
                 with_simd!(
                     self.cpu.isa,
@@ -126,8 +132,10 @@ impl<'a> OutputRow<'a> {
                         make(start, block);
                         let kept = (first - start).max(0)..(end - start).min(block.len() as i64);
                         let values = &block[kept.start as usize..kept.end as usize];
-                        // SAFETY: each block belongs to one task.
-                        unsafe { self.write(start + kept.start, values) };
+                        let run = self.run(start + kept.start..start + kept.end);
+                        // SAFETY: `run` has checked the bounds, and each block belongs to one task,
+                        // which does not use it again.
+                        unsafe { write_through(bypass.stores(), run, values) };
                     }
                 )
             });
@@ -156,4 +164,43 @@ impl<'a> OutputRow<'a> {
         assert!(first <= indices.start && indices.end <= first + count);
         Run::at(self.tensor, [self.row, indices.start - first])
     }
+}
+
+/// # Safety
+/// As for `Run::write_complex`, and nothing else uses the run until the `Bypass` has been dropped.
+#[inline(always)]
+unsafe fn write_through(stores: Stores, run: Run, values: &[Complex]) {
+    // SAFETY: each arm writes a dense run as its own type, within what the caller vouches for.
+    unsafe {
+        let done = match run.dense_dtype().filter(|_| stores.is_on()) {
+            Some(DType::C64) => put_lines::<_, 8>(stores, run, values, |part| part as f32),
+            Some(DType::C128) => put_lines::<_, 4>(stores, run, values, |part| part),
+            _ => 0,
+        };
+        run.after(done).write_complex(&values[done..]);
+    }
+}
+
+/// Writes the values that make whole groups of `COUNT`, and returns how many those are.
+///
+/// # Safety
+/// As for `write_through`, and the run is dense pairs of `Part`.
+#[inline(always)]
+unsafe fn put_lines<Part: Plain, const COUNT: usize>(
+    stores: Stores,
+    run: Run,
+    values: &[Complex],
+    convert: impl Fn(f64) -> Part,
+) -> usize {
+    let groups = values.as_chunks::<COUNT>().0;
+    // SAFETY: the caller vouches for the run, which has room for every group.
+    unsafe {
+        let lines = run.as_slice_mut::<[[Part; 2]; COUNT]>(groups.len());
+        let stores = stores.for_row(lines);
+        for (line, group) in lines.iter_mut().zip(groups) {
+            let parts = std::array::from_fn(|at| [convert(group[at].re), convert(group[at].im)]);
+            stores.put(line, parts, group.as_ptr().addr());
+        }
+    }
+    COUNT * groups.len()
 }

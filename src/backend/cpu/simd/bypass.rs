@@ -34,6 +34,11 @@ impl Bypass {
 }
 
 impl Stores<'_> {
+    #[inline(always)]
+    pub fn is_on(self) -> bool {
+        self.is_on
+    }
+
     /// The stores for `to`, which are ordinary ones unless it is aligned.
     #[inline(always)]
     pub fn for_row<T>(self, to: &[T]) -> Self {
