@@ -28,7 +28,7 @@ PAGED = [
     ([512] * 256, 32, 8, 1.0),
     (ONE_LONG, 32, 8, 3.0),
 ]
-# Batches that played no part in tuning.
+# Batches without a target.
 OTHER_PAGED = [
     ([5003, 77, 20_011], 32, 4, None),
     ([300 + 97 * (i * i % 61) for i in range(100)], 32, 8, None),
