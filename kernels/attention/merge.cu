@@ -89,6 +89,7 @@ RADDLE_KERNEL(MERGE_THREADS) merge_roster(RADDLE_PARAMS(FinishParams) p) {
   }
 }
 
+// A finished part is a partial whose maximum is its LSE and whose sum is 1.
 RADDLE_KERNEL(MERGE_THREADS) merge_parts(RADDLE_PARAMS(MergePartsParams) p) {
   const Destination &to = p.destination;
   const Item item(to, int64_t(blockIdx.x) * MERGE_THREADS + threadIdx.x);

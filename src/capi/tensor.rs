@@ -146,14 +146,17 @@ impl From<Tensor> for raddle_tensor {
 impl raddle_tensor {
     #[inline]
     pub(super) fn is_absent(&self) -> bool {
-        const WORDS: usize = size_of::<raddle_tensor>() / 8;
-        // SAFETY: the struct is whole words without padding, and is aligned for them.
-        let words = unsafe { &*ptr::from_ref(self).cast::<[u64; WORDS]>() };
-        self.dtype == 0 && words.iter().fold(0, |bits, word| bits | word) == 0
+        let Self { data, device_type, device_id, dtype, rank, shape, strides, reserved } = self;
+        let any = |words: &[i64; MAX_RANK]| words.iter().fold(0, |bits, word| bits | word);
+        *dtype == 0
+            && (any(shape) | any(strides)) as u64 | reserved[0] | reserved[1] | reserved[2] == 0
+            && device_type | rank | *device_id as u32 == 0
+            && data.is_null()
     }
 
     pub(super) fn optional(&self, field: &'static str) -> Result<Option<Tensor>> {
-        (!self.is_absent()).then(|| self.required(field)).transpose()
+        let mut slot = None;
+        self.fill_optional(&mut slot, field).map(|()| slot)
     }
 
     pub(super) fn required(&self, field: &'static str) -> Result<Tensor> {

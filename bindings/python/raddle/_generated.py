@@ -1,6 +1,6 @@
 """Functions whose source is written for one form of call, as `dataclasses` writes its methods.
 
-Straight lines cost a third less than loops over the arguments. The source holds only the package's
+Straight lines cost less than loops over the arguments. The source holds only the package's
 own words and numbers: whatever came from a caller is reached through a name.
 """
 

@@ -4,7 +4,6 @@ Two calls whose arguments have equal signatures pass the same checks and pack th
 """
 
 import dataclasses
-import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -15,6 +14,7 @@ from ._frames import WORD_BYTES
 from ._generated import Source
 from ._packed import Packed
 from ._report import Report
+from ._values import is_a
 
 Signer = Callable[[Any], Hashable]
 """Gives the signature of a value that is no array. It raises if there is none."""
@@ -65,12 +65,11 @@ def _signer(value: object) -> Signer:
 
 
 def _identify(value: object) -> Signer:
-    def is_a(module: str, kind: str) -> bool:
-        return isinstance(value, getattr(sys.modules.get(module), kind, ()))
-
-    if is_a("numpy", "dtype") or is_a("torch", "dtype"):
+    if is_a(value, "numpy", "dtype") or is_a(value, "torch", "dtype"):
         return _plain
-    return _numpy_scalar if is_a("numpy", "number") or is_a("numpy", "bool_") else _unsigned
+    if is_a(value, "numpy", "number") or is_a(value, "numpy", "bool_"):
+        return _numpy_scalar
+    return _unsigned
 
 
 def _direct(value: object) -> Direct | None:

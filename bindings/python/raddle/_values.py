@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -85,6 +86,11 @@ def dtype_code(name: str, dtype: Any) -> int:
 
 def dtype_bytes(code: int) -> int:
     return (code >> 8 & 0xFF) // 8
+
+
+def is_a(value: object, module: str, kind: str) -> bool:
+    """Whether `value` is of the class `kind` in `module`, which is never imported for it."""
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
 def stream_handle(stream: Any) -> int:

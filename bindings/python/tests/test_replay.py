@@ -36,6 +36,17 @@ def merge_parts(count, seed):
     return [[random(*shape, seed=100 * seed + at) for at in range(count)] for shape in shapes]
 
 
+def placed(put, args, options):
+    """A call's arguments and options, with `put` applied to each array, in a list too."""
+
+    def place(value):
+        if isinstance(value, list) and isinstance(value[0], np.ndarray):
+            return [*map(put, value)]
+        return put(value) if isinstance(value, np.ndarray) else value
+
+    return [*map(place, args)], {name: place(value) for name, value in options.items()}
+
+
 # Each takes a seed, and gives a function, its arguments and its options.
 CALLS = {
     "encode": lambda s: (raddle.encode, [random(3, 5, seed=s)], dict(return_norms=True)),
@@ -116,14 +127,9 @@ def test_a_replay_on_new_arrays_gives_the_bits_of_the_general_path(
     device, general_calls, monkeypatch, make
 ):
     def run(seed):
-        def put(value):
-            if isinstance(value, list) and isinstance(value[0], np.ndarray):
-                return [*map(put, value)]
-            return device.put(value) if isinstance(value, np.ndarray) else value
-
         function, args, options = make(seed)
-        options = {name: put(value) for name, value in options.items()}
-        result = function(*map(put, args), **options)
+        args, options = placed(device.put, args, options)
+        result = function(*args, **options)
         assert result is options.get("out", result)
         return [device.get(part) for part in (result if isinstance(result, tuple) else [result])]
 

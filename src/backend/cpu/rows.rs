@@ -120,11 +120,10 @@ impl<'a> OutputRow<'a> {
         }
         let origin = first - first % BLOCK as i64;
         // A short row would spend more on the fence after its stores than they save.
-        let streamed =
-            if self.span.count < STRETCH { 0 } else { self.tensor.shape().iter().product() };
+        let is_short = self.span.count < STRETCH;
         self.cpu.threads.for_each((end - origin + STRETCH - 1) / STRETCH, STRETCH, |task| {
             let from = origin + task * STRETCH;
-            let bypass = Bypass::new(streamed as u64 * self.tensor.dtype.size(), 0);
+            let bypass = if is_short { Bypass::off() } else { Bypass::new(self.tensor, 0) };
             with_zeros::<BLOCK, _>(self.len.min(BLOCK as i64) as usize, |block| {
                 with_simd!(
                     self.cpu.isa,

@@ -1,12 +1,12 @@
 """The kinds of array, and telling them apart without importing any."""
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from .._context import HOST, Place
 from .._errors import Error
+from .._values import is_a
 from .base import Direct, Framework, View
 from .dlpack import DLPack, Jax
 from .ndarray import CuPy, NumPy
@@ -31,15 +31,13 @@ def framework_of(array: object) -> Framework:
 
 
 def _identify(array: object) -> Framework:
-    def is_a(module: str, kind: str) -> bool:
-        return isinstance(array, getattr(sys.modules.get(module), kind, ()))
-
-    if is_a("numpy.ma", "MaskedArray"):
+    if is_a(array, "numpy.ma", "MaskedArray"):
         raise Error("a masked array would lose its mask: pass its filled() instead")
     for module, kind, framework in _KNOWN:
-        if is_a(module, kind):
+        if is_a(array, module, kind):
             return framework()
-    return PROTOCOL if hasattr(array, "__dlpack__") and not is_a("numpy", "ndarray") else _numpy()
+    is_foreign = hasattr(array, "__dlpack__") and not is_a(array, "numpy", "ndarray")
+    return PROTOCOL if is_foreign else _numpy()
 
 
 def leader(arrays: tuple[Any, ...]) -> tuple[Any, Framework, Place]:

@@ -140,7 +140,7 @@ class Jax(DLPack):
         return self._zeros_on(device)(shape, own_dtype).block_until_ready()
 
     def _zeros_on(self, device: Any) -> Any:
-        """A compiled `zeros`, which takes a tenth of the time of the usual one."""
+        """A compiled `zeros`, which is several times as fast as the usual one."""
         if (zeros := self._zeros.get(device)) is None:
             where = self.jax.sharding.SingleDeviceSharding(device)
             zeros = self.jax.jit(self.numpy.zeros, static_argnums=(0, 1), out_shardings=where)

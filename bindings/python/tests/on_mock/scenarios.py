@@ -13,7 +13,7 @@ import numpy as np
 import raddle
 from raddle import _abi, _call, _command, _launch
 from support import refused
-from test_replay import CALLS
+from test_replay import CALLS, placed
 
 driver = cupy.driver
 _COUNTED = ("calls", "blocking_calls", "waits")
@@ -87,17 +87,11 @@ def capturing(stream):
 
 def unchecked_calls():
     """Each operation that is replayed, with arrays on the current device."""
-
-    def put(value):
-        if isinstance(value, list) and isinstance(value[0], np.ndarray):
-            return [*map(put, value)]
-        return cupy.empty(value.shape, value.dtype) if isinstance(value, np.ndarray) else value
-
     for make in CALLS.values():
         function, args, options = make(0)
         if "check" in inspect.signature(function).parameters:
             options["check"] = False
-        yield function, [*map(put, args)], {name: put(value) for name, value in options.items()}
+        yield function, *placed(lambda array: cupy.empty(array.shape, array.dtype), args, options)
     chain, x = new_chain()
     yield chain, [x], {}
 
@@ -124,8 +118,8 @@ def a_replay_enqueues_what_the_general_path_does_on_the_stream_that_is_meant():
                     assert cupy.state.stream is current
                 assert driver.mock_last_stream() == side.ptr
                 for part in result if isinstance(result, tuple) else [result]:
-                    is_given = any(part is each for each in (*args, *options.values()))
-                    assert is_given or part.allocated_on == side.ptr
+                    in_place = args[4] if function is raddle.append_kv else options.get("out")
+                    assert part is in_place or part.allocated_on == side.ptr
                     assert part.data.device_id == ordinal
             assert runs == runs[:1] * 4 and len(general_calls) <= 1
             assert counted("blocking_calls") == blocking_calls

@@ -137,9 +137,8 @@ impl<'a> Normaliser<'a> {
     }
 
     fn bypass(&self) -> Bypass {
-        let bytes = self.output.shape().iter().product::<i64>() as u64 * self.output.dtype.size();
         let pitch = Dense::of(&self.args.input).pitch as usize;
-        Bypass::new(bytes, if AHEAD.contains(&pitch) { pitch } else { *AHEAD.start() })
+        Bypass::new(self.output, if AHEAD.contains(&pitch) { pitch } else { *AHEAD.start() })
     }
 
     /// Also writes the norms. A row that has been left to `otherwise` gets 0.

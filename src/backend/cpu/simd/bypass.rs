@@ -4,6 +4,7 @@
 use std::marker::PhantomData;
 
 use super::Plain;
+use crate::tensor::Tensor;
 
 /// The least bytes of such an output.
 const LARGE: u64 = 32 << 20;
@@ -21,10 +22,16 @@ pub struct Stores<'a> {
 }
 
 impl Bypass {
-    /// For part of an output of so many `bytes`, whose input is to be fetched `ahead` bytes early.
-    pub fn new(bytes: u64, ahead: usize) -> Self {
+    /// For part of `output`, whose input is to be fetched `ahead` bytes early.
+    pub fn new(output: &Tensor, ahead: usize) -> Self {
+        let bytes = output.shape().iter().product::<i64>() as u64 * output.dtype.size();
         let is_on = cfg!(target_arch = "x86_64") && bytes >= LARGE;
         Self(Stores { is_on, ahead, bypass: PhantomData })
+    }
+
+    /// One whose stores are all ordinary.
+    pub fn off() -> Self {
+        Self(Stores { is_on: false, ahead: 0, bypass: PhantomData })
     }
 
     #[inline(always)]
